@@ -1,0 +1,1 @@
+"""From pages to calibrated results. Nothing here imports PyTorch."""

@@ -1,0 +1,60 @@
+"""The one results type: a row for each number, template field, empty page or failed file."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, NamedTuple, Self
+
+Status = Literal["ok", "unsure", "blank", "failed"]
+
+
+class Box(NamedTuple):
+    """An upright rectangle, in the pixels of the picture as a viewer shows it."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+class Alternative(NamedTuple):
+    """Another reading, with the chance that it is the right one."""
+
+    text: str
+    confidence: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """One number as it was read. Pages, lines, tables, rows and columns count from 1."""
+
+    file: str = ""
+    page: int = 1
+    line: int | None = None
+    field: str = ""  # the template's name for it
+    text: str = ""  # a string, since leading zeros matter
+    confidence: float = 0.0  # the chance that all of `text` is right
+    status: Status
+    reason: str = ""  # why it is unsure or failed
+    box: Box | None = None
+    turn_deg: int = 0  # turn the box's pixels this far clockwise to see the writing upright: 0, 90, 180 or 270
+    table: int | None = None
+    row: int | None = None
+    column: int | None = None
+    character_confidences: tuple[float, ...] = ()
+    alternatives: tuple[Alternative, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain data that `json.dumps` takes and `from_dict` loads."""
+        return asdict(self) | {
+            "box": self.box._asdict() if self.box else None,
+            "alternatives": [other._asdict() for other in self.alternatives],
+        }
+
+    @classmethod
+    def from_dict(cls, plain: dict[str, Any]) -> Self:
+        """Load what `to_dict` returned."""
+        typed = {
+            "box": Box(**plain["box"]) if plain.get("box") else None,
+            "character_confidences": tuple(plain.get("character_confidences", ())),
+            "alternatives": tuple(Alternative(**other) for other in plain.get("alternatives", ())),
+        }
+        return cls(**(plain | typed))
