@@ -1,0 +1,138 @@
+"""Recipes: everything about a training run but its data and its seed."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inkdigit.datasets import Dataset, Split
+from inkdigit.errors import UsageError
+from inkdigit.models.optimisers import Constant, Optimiser, Schedule
+from inkdigit.models.settings import changed, flatten
+
+if TYPE_CHECKING:
+    import onnx
+    import torch
+
+# `clean` holds validation images out of the training set. `paper` repeats the published procedure.
+Protocol = Literal["clean", "paper"]
+# Called with (what is being done, how much of it is done, how much there is).
+Progress = Callable[[str, int, int], None]
+Curves = dict[str, list[float]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """What all recipes share. Each is either a `NetworkRecipe` or a `DirectRecipe`."""
+
+    name: str
+    summary: str
+    augment: str = "original"
+    validation_share: float = 1 / 12  # 5,000 of MNIST's 60,000
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.validation_share < 1:
+            raise UsageError("validation_share must be at least 0 and below 1")
+
+    def settings(self) -> dict[str, Any]:
+        """Return every setting by its name, those of the network, optimiser and schedule included."""
+        return {name: value for name, value in flatten(self).items() if name not in ("name", "summary")}
+
+    def with_settings(self, **settings: Any) -> Self:
+        """Return a copy with some of `settings()` changed. Text is converted: `hidden="1000"` is `hidden=1000`."""
+        if unknown := settings.keys() - self.settings().keys():
+            raise UsageError(f"{self.name} has no setting {min(unknown)!r}; it has {', '.join(self.settings())}")
+        return changed(self, settings)
+
+    def split(self, data: Dataset, protocol: Protocol) -> tuple[Split, Split]:
+        """Return the training and validation images. By default the `paper` protocol holds none out."""
+        return data.train.hold_out(self.validation_share if protocol == "clean" else 0)
+
+
+class Architecture(ABC):
+    """The sizes and options of a network, as a frozen dataclass."""
+
+    @abstractmethod
+    def build(self, side_px: int, class_count: int) -> torch.nn.Module:
+        """Return a new network from pixels (N, 1, side, side), 0 to 255, to logits (N, classes)."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkRecipe(Recipe):
+    """A network trained on batches by gradient descent, under batch-mean cross-entropy."""
+
+    network: Architecture
+    optimiser: Optimiser
+    schedule: Schedule = field(default_factory=Constant)
+    batch_size: int
+    steps: int | None = None  # when given, `epochs` is ignored
+    epochs: float | None = None  # passes over the augmented set
+    epoch_size: int | None = None  # a fixed number of samples an epoch, whatever the size of the set
+    min_steps: int = 1  # keeps a budget in epochs from being too short on a small data set
+    label_smoothing: float = 0.0
+    # After each step `average += (1 - decay) (weights - average)`, buffers included, from the initial weights on.
+    # The average is the trained model. 0 turns this off.
+    average_decay: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.steps is None and self.epochs is None:
+            raise UsageError(f"{self.name} needs steps or epochs")
+        for name in ("batch_size", "steps", "epochs", "epoch_size", "min_steps"):
+            if getattr(self, name) is not None and not getattr(self, name) > 0:
+                raise UsageError(f"{name} must be above 0")
+        for name in ("label_smoothing", "average_decay"):
+            if not 0 <= getattr(self, name) < 1:
+                raise UsageError(f"{name} must be at least 0 and below 1")
+
+    def with_settings(self, **settings: Any) -> Self:
+        """Return a copy with some of `settings()` changed. A budget in epochs replaces one in steps."""
+        return super().with_settings(**({"steps": None, "min_steps": 1} if "epochs" in settings else {}) | settings)
+
+    def total_steps(self, set_size: int) -> int:
+        """Return the length of a run on an augmented set of `set_size` images."""
+        if self.steps is not None:
+            return self.steps
+        return max(self.min_steps, round((self.epochs or 0) * (self.epoch_size or set_size) / self.batch_size))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lesson:
+    """What a `DirectRecipe` learns from. It may score `data.test` for a curve, and must choose nothing by it."""
+
+    data: Dataset
+    train: Split
+    validation: Split
+    protocol: Protocol
+    seed: int
+    device: torch.device
+    progress: Progress
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fitted:
+    """A trained classifier before it is scored and stored."""
+
+    graph: onnx.ModelProto  # `pixels` (N, 28, 28) to `probabilities` (N, classes), as model_file.py lays down
+    samples_seen: int
+    train_seconds: float
+    setup_seconds: float = 0.0
+    curves: Curves = field(default_factory=dict)
+    preprocessing: dict[str, Any] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)  # plain JSON values, stored with the model's origin
+    # Images to probabilities, where there is a quicker way than running `graph` on the CPU.
+    predict: Callable[[NDArray[np.uint8]], NDArray[np.float32]] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DirectRecipe(Recipe, ABC):
+    """A system with a solver of its own, such as an SVM, in place of steps on batches."""
+
+    @abstractmethod
+    def fit(self, lesson: Lesson) -> Fitted:
+        """Train one classifier."""

@@ -1,0 +1,1 @@
+"""Turns recipes and data into model files: the one loop, its engines, checkpoints and export."""
