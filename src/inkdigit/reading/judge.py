@@ -1,0 +1,68 @@
+"""Decides what a field says, and whether to trust it.
+
+Rules choose among readings but never raise a confidence: that is always the chance from the ink alone. Otherwise a
+student who is not on the list would come out as a sure reading of the nearest one who is.
+"""
+
+from inkdigit.reading.decoding import best_readings
+from inkdigit.reading.evidence import NOT_A_DIGIT, Evidence
+from inkdigit.reading.results import Alternative, Result, Status
+from inkdigit.reading.rules import Rules
+
+ALTERNATIVES = 3
+# Writers break rules too. A valid reading replaces an invalid one only if it is at least this share as probable.
+STEERING_ODDS = 0.02
+_MARKS = ".,-/:"
+
+
+def judge(evidence: Evidence, rules: Rules | None, max_error: float) -> Result:
+    """Return the result for one field. It is `ok` or `blank` only if its chance of error is at most `max_error`."""
+    written = evidence.text
+    chance = evidence.chance(written)
+    is_clear = chance >= 1 - max_error
+    if is_clear and not _objection(written, rules):
+        return _result(evidence, written, chance, "ok" if written else "blank")
+
+    candidates = [written, *best_readings(evidence, rules, ALTERNATIVES + 1)]
+    probabilities = {text: evidence.probability(text) for text in dict.fromkeys(candidates)}
+    ranked = sorted(probabilities, key=probabilities.__getitem__, reverse=True)
+    text = written = ranked[0]
+    objection = _objection(written, rules)
+    reason = objection or ("it may be misread" if written else "it may be empty, or too faint to read")
+    if rules and len(ranked) > 1 and (objection or not written) and not is_clear:
+        valid = ranked[1]
+        if not _objection(valid, rules) and probabilities[valid] >= STEERING_ODDS * probabilities[written]:
+            text = valid
+            reason = f"chosen by the rules: it looks more like {written}, but {objection}" if written else reason
+    chances = {other: evidence.chance(other) for other in ranked}
+    others = [Alternative(other, chances[other]) for other in ranked if other != text]
+    return _result(evidence, text, chances[text], "unsure", reason, tuple(others[:ALTERNATIVES]))
+
+
+def _objection(text: str, rules: Rules | None) -> str:
+    if not text:
+        return ""
+    if NOT_A_DIGIT in text:
+        return "some of the ink is not a digit"
+    if not text.strip(_MARKS):
+        return "there is a mark and no digit"
+    broken = rules.objection(text) if rules else ""
+    return broken and f"{text} {broken}"
+
+
+def _result(
+    evidence: Evidence,
+    text: str,
+    chance: float,
+    status: Status,
+    reason: str = "",
+    alternatives: tuple[Alternative, ...] = (),
+) -> Result:
+    return Result(
+        text=text,
+        confidence=chance,
+        status=status,
+        reason=reason,
+        character_confidences=tuple(evidence.character_chances(text)),
+        alternatives=alternatives,
+    )
