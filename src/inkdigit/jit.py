@@ -1,0 +1,24 @@
+"""How every Numba kernel is compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered and fused, which vectorising needs. Infinities and NaNs keep their meaning.
+FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use, keep the machine code on disk, and release the GIL while it runs."""
+    options = {"cache": True, "nogil": True, "fastmath": FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(Function, njit(**options)(function))
+
+
+def share(*functions: Callable[..., Any]) -> None:
+    """Let kernels call these plain Python functions."""
+    for function in functions:
+        register_jitable(function)
