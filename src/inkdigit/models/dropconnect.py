@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from inkdigit.models.layers import PixelScale, SubtractMean, caffe_initialise, caffe_trunk, named_layers
+from inkdigit.models.masks import Masking
 from inkdigit.models.optimisers import Sgd, Stages
 from inkdigit.models.recipe import Architecture, NetworkRecipe
 from inkdigit.models.registry import register
@@ -16,7 +17,7 @@ from inkdigit.models.registry import register
 Inference = Literal["gaussian", "mean"]
 
 
-class DropConnectLayer(nn.Linear):
+class DropConnectLayer(Masking, nn.Linear):
     """A dense layer and its ReLU. In training each example keeps its own random half of the weights and biases."""
 
     def __init__(self, inputs: int, outputs: int, inference: Inference) -> None:
@@ -25,8 +26,7 @@ class DropConnectLayer(nn.Linear):
 
     def forward(self, values: Tensor) -> Tensor:
         if self.training:
-            shape = (len(values), self.out_features)
-            return self.masked(values, _coins(*shape, self.in_features, like=values), _coins(*shape, like=values))
+            return self._masked(values)
         mean = 0.5 * functional.linear(values, self.weight, self.bias)
         if self.inference == "mean":
             return mean.relu()
@@ -36,18 +36,19 @@ class DropConnectLayer(nn.Linear):
         density = torch.exp(-0.5 * ratio * ratio) / math.sqrt(2 * math.pi)
         return mean * 0.5 * (1 + torch.erf(ratio / math.sqrt(2))) + deviation * density
 
-    def masked(self, values: Tensor, keep_weights: Tensor, keep_biases: Tensor) -> Tensor:
-        """Return the training output under given masks, (N, outputs, inputs) and (N, outputs)."""
-        sums = torch.bmm(self.weight * keep_weights, values.unsqueeze(2)).squeeze(2)
-        return (sums + self.bias * keep_biases).relu()
-
-
-def _coins(*shape: int, like: Tensor) -> Tensor:
-    """Return fair zeros and ones, eight from each random byte, since drawing costs more than unpacking."""
-    count = math.prod(shape)
-    drawn = torch.randint(256, (1, -(-count // 8)), dtype=torch.uint8, device=like.device)
-    shifts = torch.arange(8, dtype=torch.uint8, device=like.device).unsqueeze(1)
-    return ((drawn >> shifts) & 1).flatten()[:count].view(shape)
+    def _masked(self, values: Tensor) -> Tensor:
+        """Weight [j, k] is kept if bit k % 32 of word (k // 32) * outputs + j is set. The bias is input `inputs`."""
+        word_count = self.in_features // 32 + 1
+        spare = 32 * word_count - self.in_features - 1
+        weights = functional.pad(torch.cat([self.weight, self.bias[:, None]], 1), (0, spare))
+        inputs = functional.pad(values, (0, spare + 1), value=1.0)
+        words = self.mask_words(values, word_count * self.out_features).unflatten(1, (word_count, -1))
+        octets = words.transpose(1, 2).int().contiguous().view(torch.uint8)
+        # Looking eight bits up at a time is several times faster than shifting them out.
+        places = torch.arange(256, device=values.device)
+        bits = (places[:, None] >> places[:8] & 1).to(weights.dtype)
+        keep = functional.embedding(octets.int(), bits).flatten(2)
+        return torch.bmm(keep * weights, inputs.unsqueeze(2)).squeeze(2).relu()
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from torch import nn
 
 from inkdigit.models.layers import PixelScale, caffe_initialise, caffe_trunk, named_layers
+from inkdigit.models.masks import Dropout
 from inkdigit.models.optimisers import InverseDecay, Sgd
 from inkdigit.models.recipe import Architecture, NetworkRecipe
 from inkdigit.models.registry import register
@@ -25,7 +26,7 @@ class LeNet(Architecture):
             **trunk,
             dense1=nn.Linear(flat, self.hidden),
             relu=nn.ReLU(),
-            dropout=nn.Dropout(self.dropout) if self.dropout else None,
+            dropout=Dropout(self.dropout) if self.dropout else None,
             output=nn.Linear(self.hidden, class_count),
         )
         caffe_initialise(network)

@@ -3,20 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from inkdigit.models.layers import PixelScale, caffe_pool, named_layers, pooled_px
+from inkdigit.models.masks import HalfDropout
 from inkdigit.models.optimisers import Sgd
 from inkdigit.models.recipe import Architecture, NetworkRecipe
 from inkdigit.models.registry import register
-
-
-class HalfDropout(nn.Module):
-    """Dropout as first published: drop half of the values in training, and halve them all afterwards."""
-
-    def forward(self, values: Tensor) -> Tensor:
-        return values * (torch.rand_like(values, dtype=torch.float32) < 0.5) if self.training else values * 0.5
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from inkdigit.augment import Augmentation, named
 from inkdigit.datasets import Dataset, Split
 from inkdigit.errors import UsageError
 from inkdigit.models.optimisers import Constant, Optimiser, Schedule
@@ -33,11 +34,17 @@ class Recipe:
     name: str
     summary: str
     augment: str = "original"
+    elastic: str = "rescaled"  # how the set's elastic warps are read, if it has any
     validation_share: float = 1 / 12  # 5,000 of MNIST's 60,000
 
     def __post_init__(self) -> None:
         if not 0 <= self.validation_share < 1:
             raise UsageError("validation_share must be at least 0 and below 1")
+        self.augmentation()
+
+    def augmentation(self) -> Augmentation:
+        """Return the training set that `augment` and `elastic` name."""
+        return named(self.augment, self.elastic)
 
     def settings(self) -> dict[str, Any]:
         """Return every setting by its name, those of the network, optimiser and schedule included."""
@@ -75,8 +82,7 @@ class NetworkRecipe(Recipe):
     epoch_size: int | None = None  # a fixed number of samples an epoch, whatever the size of the set
     min_steps: int = 1  # keeps a budget in epochs from being too short on a small data set
     label_smoothing: float = 0.0
-    # After each step `average += (1 - decay) (weights - average)`, buffers included, from the initial weights on.
-    # The average is the trained model. 0 turns this off.
+    # Above 0, the trained model is a moving average of the weights and buffers, with this decay a step.
     average_decay: float = 0.0
 
     def __post_init__(self) -> None:
@@ -118,7 +124,8 @@ class Lesson:
 class Fitted:
     """A trained classifier before it is scored and stored."""
 
-    graph: onnx.ModelProto  # `pixels` (N, 28, 28) to `probabilities` (N, classes), as model_file.py lays down
+    # Builds the graph from `pixels` (N, 28, 28) to `probabilities`. A study that only needs scores never calls it.
+    graph: Callable[[], onnx.ModelProto]
     samples_seen: int
     train_seconds: float
     setup_seconds: float = 0.0

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from inkdigit.augment import Augmentation
 from inkdigit.datasets import Split
 from inkdigit.models.recipe import NetworkRecipe
 
@@ -16,7 +17,7 @@ class Member:
     """One run of a job: what sets it apart from the others, and its initial network, on the CPU."""
 
     seed: int
-    augment: str
+    augmentation: Augmentation
     network: torch.nn.Module
 
 
@@ -24,7 +25,7 @@ class Member:
 class Job:
     """Runs that advance in step. They share everything but their seeds and augmentation sets."""
 
-    recipe: NetworkRecipe  # Its `augment` is the first member's: read each member's own.
+    recipe: NetworkRecipe  # Its set is the first member's: read each member's own.
     members: tuple[Member, ...]
     train: Split
     class_count: int
@@ -36,6 +37,13 @@ class Job:
         """Return the learning rate of each step from `start` up to `stop`."""
         factors = self.recipe.schedule.factors(np.arange(start, stop, dtype=np.int64), self.total_steps)
         return (self.recipe.optimiser.rate * factors).astype(np.float32)
+
+    def average_shares(self, start: int, stop: int) -> NDArray[np.float32]:
+        """Return each step's `share` in `average += share (weights - average)`, which follows the update.
+
+        Early steps take a larger share than the recipe's decay gives, so that a short run forgets its random start.
+        """
+        return np.maximum(1 - self.recipe.average_decay, 10 / (10 + np.arange(start, stop))).astype(np.float32)
 
 
 class Engine(Protocol):

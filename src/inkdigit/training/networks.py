@@ -1,0 +1,66 @@
+"""The two ends of a network's training: its initial weights, and the classifier that it becomes."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from inkdigit.augment.device import center
+from inkdigit.datasets import Split
+from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.models.export import Classifier, to_onnx
+from inkdigit.models.layers import SubtractMean
+from inkdigit.models.recipe import NetworkRecipe
+
+if TYPE_CHECKING:
+    import onnx
+
+# On a CPU, small batches keep the feature maps in the cache.
+SCORING_BATCH = {"cpu": 200, "cuda": 2500}
+
+
+def initial_network(recipe: NetworkRecipe, seed: int, class_count: int) -> nn.Module:
+    """Return the recipe's network with the weights that `seed` draws."""
+    with torch.random.fork_rng([]), warnings.catch_warnings():
+        warnings.filterwarnings("error", "Initializing zero-element")
+        torch.default_generator.manual_seed(seed)
+        try:
+            network = recipe.network.build(recipe.augmentation().side, class_count)
+        except (ValueError, RuntimeError, UserWarning) as error:
+            raise UsageError(f"{recipe.network} cannot be built: {str(error).splitlines()[0]}") from error
+    if recipe.batch_size == 1 and any(isinstance(layer, nn.BatchNorm1d) for layer in network.modules()):
+        raise UsageError(f"{recipe.name} normalises over the batch, so batch_size must be at least 2")
+    return network
+
+
+def set_mean_image(networks: list[nn.Module], train: Split, centered: bool) -> None:
+    """Give each layer that subtracts it the mean of the training images, taken before augmentation."""
+    layers = [layer for network in networks for layer in network.modules() if isinstance(layer, SubtractMean)]
+    if not layers:
+        return
+    batches = (torch.tensor(train.images[at : at + 1000], dtype=torch.float32) for at in range(0, len(train), 1000))
+    total = torch.stack([(center(batch) if centered else batch).sum(0) for batch in batches]).double().sum(0)
+    for layer in layers:
+        layer.mean.copy_(total / len(train))
+
+
+def predict(network: nn.Module, centered: bool, device: torch.device, images: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """Return the probabilities that the network's model file would give. `network` is left as it is."""
+    classifier = Classifier(copy.deepcopy(network), centered).eval()
+    classifier.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    batches = torch.tensor(np.ascontiguousarray(images), device=device).split(SCORING_BATCH[device.type])
+    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        return torch.cat([classifier(batch.float()) for batch in batches]).cpu().numpy()
+
+
+def export(network: nn.Module, centered: bool) -> onnx.ModelProto:
+    """Return the graph of a trained network on the CPU."""
+    if not all(parameter.isfinite().all() for parameter in network.parameters()):
+        raise InkdigitError("training diverged, and left no model; try a lower rate")
+    return to_onnx(Classifier(network, centered))

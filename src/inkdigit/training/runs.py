@@ -1,0 +1,209 @@
+"""Trains a list of runs: groups those that can share an engine, and sends each group through the loop."""
+
+import hashlib
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import torch
+from torch import nn
+
+from inkdigit.datasets import Dataset, Split
+from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.models.recipe import DirectRecipe, Fitted, Lesson, NetworkRecipe, Progress, Protocol, Recipe
+from inkdigit.training import networks
+from inkdigit.training.autograd import AutogradEngine
+from inkdigit.training.devices import EngineMaker, fastest_engine, find_device
+from inkdigit.training.engine import Engine, Job, Member
+from inkdigit.training.loop import Outcome, run_loop
+from inkdigit.training.trained import Run, Trained, accuracy
+
+__all__ = ["Run", "Trained", "train_runs"]
+
+MAX_STACK = 64
+
+
+def train_runs(
+    runs: Iterable[Run],
+    data: Dataset,
+    *,
+    protocol: Protocol = "clean",
+    device: str | torch.device = "auto",
+    checkpoints: Path | None = None,
+    progress: Progress | None = None,
+    curve_points: int = 0,
+    engine: EngineMaker = fastest_engine,
+) -> Iterator[Trained]:
+    """Train every run on `data`, and yield each as it ends, which may be out of order.
+
+    With a `checkpoints` folder, the same call goes on where an interrupted one stopped. A checkpoint is deleted only
+    once the caller has asked for the result after it. `curve_points` scores the validation and test images at so many
+    even steps, off the clock. `engine` is for tests and benchmarks that need a particular one.
+    """
+    if protocol not in get_args(Protocol):
+        raise UsageError(f"there is no protocol {protocol!r}; choose clean or paper")
+    if len(np.unique(data.train.labels)) < 2:
+        raise InkdigitError(f"{data.name} needs training images of at least two classes")
+    trainer = _Trainer(
+        data=data,
+        protocol=protocol,
+        device=find_device(device),
+        split=cache(lambda recipe: recipe.split(data, protocol)),
+        checkpoints=checkpoints,
+        progress=progress or (lambda activity, done, total: None),
+        curve_points=curve_points,
+        make_engine=engine,
+    )
+    return trainer.train(list(runs))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Trainer:
+    data: Dataset
+    protocol: Protocol
+    device: torch.device
+    split: Callable[[Recipe], tuple[Split, Split]]
+    checkpoints: Path | None
+    progress: Progress
+    curve_points: int
+    make_engine: EngineMaker
+
+    def train(self, runs: list[Run]) -> Iterator[Trained]:
+        groups: dict[tuple[NetworkRecipe, int], list[Run]] = defaultdict(list)
+        for run in runs:
+            if isinstance(run.recipe, NetworkRecipe):
+                groups[self._shared_part(run.recipe), run.recipe.augmentation().side].append(run)
+            else:
+                yield self._fit_directly(run)
+        for (shared, _), group in groups.items():
+            for at in range(0, len(group), MAX_STACK):
+                yield from self._train_together(group[at : at + MAX_STACK], shared)
+
+    def _shared_part(self, recipe: NetworkRecipe) -> NetworkRecipe:
+        """Return the recipe without its set, and with its budget in steps."""
+        plain = replace(recipe, augment=Recipe.augment, elastic=Recipe.elastic)
+        return replace(plain, steps=recipe.total_steps(recipe.augmentation().size(len(self.split(plain)[0]))))
+
+    def _fit_directly(self, run: Run) -> Trained:
+        assert isinstance(run.recipe, DirectRecipe)
+        train, validation = self.split(run.recipe)
+        lesson = Lesson(
+            data=self.data,
+            train=train,
+            validation=validation,
+            protocol=self.protocol,
+            seed=run.seed,
+            device=self.device,
+            progress=self.progress,
+        )
+        return self._trained(run, run.recipe.fit(lesson), train, validation)
+
+    def _train_together(self, runs: list[Run], shared: NetworkRecipe) -> Iterator[Trained]:
+        train, validation = self.split(replace(shared, steps=1))
+        began = time.perf_counter()
+        job = self._job(runs, shared, train)
+        built = time.perf_counter()
+        engine = self.make_engine(job)
+        if engine is None and len(runs) > 1:
+            for run in runs:
+                yield from self._train_together([run], shared)
+            return
+        engine = engine or AutogradEngine(job)
+        setup_seconds = time.perf_counter() - built
+
+        kept = [[max(1, round(share * job.total_steps)) for share in (*run.snapshots, 1)] for run in runs]
+        checkpoint = self._checkpoint(runs, engine)
+        outcome = run_loop(
+            job,
+            engine,
+            keep_steps={step for steps in kept for step in steps},
+            point_count=self.curve_points or int(np.clip(job.total_steps // 50, 1, 50)),
+            measure=partial(self._measure, job, validation) if self.curve_points else None,
+            checkpoint=checkpoint,
+            progress=self.progress,
+        )
+        details = {"engine": type(engine).__name__, "stacked_runs": len(runs)}
+        del engine  # frees its device memory before the scoring
+
+        for member, run in enumerate(runs):
+            stages = []
+            for step in kept[member]:
+                fitted = _fitted(job, outcome, member, step)
+                fitted = replace(
+                    fitted,
+                    train_seconds=(built - began + fitted.train_seconds) / len(runs),
+                    setup_seconds=setup_seconds / len(runs),
+                    details=fitted.details | details,
+                )
+                stages.append(replace(self._trained(run, fitted, train, validation), steps=step))
+            yield replace(stages[-1], snapshots=tuple(stages[:-1]))
+        if checkpoint:
+            checkpoint.unlink(missing_ok=True)
+
+    def _job(self, runs: list[Run], shared: NetworkRecipe, train: Split) -> Job:
+        classes, first = len(self.data.classes), runs[0].recipe
+        recipe = replace(shared, augment=first.augment, elastic=first.elastic)
+        members = tuple(
+            Member(run.seed, run.recipe.augmentation(), networks.initial_network(recipe, run.seed, classes))
+            for run in runs
+        )
+        networks.set_mean_image([member.network for member in members], train, recipe.augmentation().centered)
+        return Job(
+            recipe=recipe,
+            members=members,
+            train=train,
+            class_count=classes,
+            side_px=recipe.augmentation().side,
+            total_steps=recipe.total_steps(len(train)),
+            device=self.device,
+        )
+
+    def _checkpoint(self, runs: list[Run], engine: Engine) -> Path | None:
+        """Name the file by all that shapes the result, so that no run resumes from another's, or overwrites it."""
+        if self.checkpoints is None:
+            return None
+        settings = [(run.recipe.name, run.recipe.settings(), run.seed, run.snapshots) for run in runs]
+        layout = [(name, tuple(tensor.shape)) for name, tensor in engine.state().items()]
+        facts = (settings, layout, self.data.train.fingerprint, self.protocol, self.device.type, self.curve_points)
+        return Path(self.checkpoints) / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}.safetensors"
+
+    def _measure(self, job: Job, validation: Split, network: nn.Module) -> dict[str, float]:
+        figures = {}
+        for name, split in (("validation", validation), ("test", self.data.test)):
+            if len(split):
+                scores = networks.predict(network, job.members[0].augmentation.centered, self.device, split.images)
+                figures[f"{name}_loss"] = -float(np.log(scores[np.arange(len(split)), split.labels] + 1e-30).mean())
+                figures[f"{name}_accuracy"] = accuracy(scores, split) or 0.0
+        return figures
+
+    def _trained(self, run: Run, fitted: Fitted, train: Split, validation: Split) -> Trained:
+        return Trained(
+            run=run,
+            fitted=fitted,
+            data=self.data,
+            train=train,
+            validation=validation,
+            protocol=self.protocol,
+            device=self.device,
+        )
+
+
+def _fitted(job: Job, outcome: Outcome, member: int, step: int) -> Fitted:
+    """Return one member as it was after `step` steps, with the whole job's time up to then."""
+    network, centered = outcome.network(job, member, step), job.members[member].augmentation.centered
+    whole = outcome.history.curves[member]
+    curves = {name: values[: whole["step"].index(step) + 1] for name, values in whole.items()}
+    return Fitted(
+        graph=partial(networks.export, network, centered),
+        predict=partial(networks.predict, network, centered, job.device),
+        samples_seen=step * job.recipe.batch_size,
+        train_seconds=curves.pop("train_seconds")[-1],
+        curves=curves,
+        preprocessing={"centered": centered, "side_px": job.side_px},
+        details={"parameters": sum(parameter.numel() for parameter in network.parameters())},
+    )

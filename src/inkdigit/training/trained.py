@@ -1,0 +1,162 @@
+"""A run, and what comes of it."""
+
+import math
+import platform
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+import inkdigit
+from inkdigit.datasets import Dataset, Split
+from inkdigit.errors import UsageError
+from inkdigit.files import write_atomically
+from inkdigit.model_file import Model, ModelInfo, serialise
+from inkdigit.models.recipe import Curves, Fitted, Protocol, Recipe
+
+
+@dataclass(frozen=True)
+class Run:
+    """A recipe and a seed. `snapshots` are shares of the budget, such as 0.5, at which a model is kept too."""
+
+    recipe: Recipe
+    seed: int = 0
+    snapshots: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.seed, Integral) or not 0 <= int(self.seed) < 2**32:
+            raise UsageError(f"a seed is a whole number from 0 to {2**32 - 1}, not {self.seed!r}")
+        if not all(0 < share <= 1 for share in self.snapshots):
+            raise UsageError("a snapshot is a share of the budget, above 0 and at most 1")
+        object.__setattr__(self, "seed", int(self.seed))  # NumPy's integers overflow in hashes and are not JSON
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Trained:
+    """A trained classifier. Its scores and its model file are made when they are first asked for."""
+
+    run: Run
+    fitted: Fitted
+    data: Dataset
+    train: Split
+    validation: Split
+    protocol: Protocol
+    device: torch.device
+    steps: int | None = None
+    snapshots: tuple["Trained", ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Trained {self.run.recipe.name} on {self.data.name}, seed {self.run.seed}>"
+
+    @property
+    def train_seconds(self) -> float:
+        """Time to build and train the model, with augmentation. Stacked runs each get an equal share."""
+        return self.fitted.train_seconds
+
+    @property
+    def setup_seconds(self) -> float:
+        """Time to compile and prepare."""
+        return self.fitted.setup_seconds
+
+    @property
+    def samples_seen(self) -> int:
+        """Training samples, with each repeat counted."""
+        return self.fitted.samples_seen
+
+    @property
+    def curves(self) -> Curves:
+        """Lists of equal length, such as `step`, `epoch` and `train_loss`."""
+        return self.fitted.curves
+
+    @cached_property
+    def validation_scores(self) -> NDArray[np.float32]:
+        """Class probabilities of the validation images."""
+        return self.predict(self.validation.images)
+
+    @cached_property
+    def test_scores(self) -> NDArray[np.float32]:
+        """Class probabilities of the test images."""
+        return self.predict(self.data.test.images)
+
+    @property
+    def validation_accuracy(self) -> float | None:
+        """From 0 to 1, or None if no images were held out."""
+        return accuracy(self.validation_scores, self.validation)
+
+    @property
+    def test_accuracy(self) -> float | None:
+        """From 0 to 1, or None if the data has no test images."""
+        return accuracy(self.test_scores, self.data.test)
+
+    def predict(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """Return class probabilities (N, classes) for images (N, 28, 28), white ink on black."""
+        if not len(images):
+            return np.zeros((0, len(self.data.classes)), np.float32)
+        if self.fitted.predict:
+            return self.fitted.predict(images)
+        return classify(Model(self.model), images)
+
+    @cached_property
+    def model(self) -> bytes:
+        """The content of the model file."""
+        origin = self._facts() | {"settings": self.run.recipe.settings(), "curves": self.curves}
+        info = ModelInfo("classifier", self.data.classes, self.fitted.preprocessing, origin=_plain(origin))
+        return serialise(self.fitted.graph(), info)
+
+    def save(self, path: str | Path) -> None:
+        """Write the model file atomically, replacing any file at `path`."""
+        write_atomically(Path(path), self.model)
+
+    def summary(self) -> dict[str, Any]:
+        """Return the run and its results as plain JSON values."""
+        scores = {"validation_accuracy": self.validation_accuracy, "test_accuracy": self.test_accuracy}
+        summary: dict[str, Any] = _plain(scores | self._facts() | {"setup_seconds": self.setup_seconds})
+        return summary
+
+    def _facts(self) -> dict[str, Any]:
+        return {
+            "recipe": self.run.recipe.name,
+            "augment": self.run.recipe.augment,
+            "seed": self.run.seed,
+            "protocol": self.protocol,
+            "data": self.data.name,
+            "data_fingerprint": self.data.train.fingerprint,
+            "train_images": len(self.train),
+            "validation_images": len(self.validation),
+            "test_images": len(self.data.test),
+            "steps": self.steps,
+            "samples_seen": self.samples_seen,
+            "train_seconds": self.train_seconds,
+            "device": torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else "cpu",
+            "versions": {
+                "inkdigit": inkdigit.__version__,
+                "torch": torch.__version__,
+                "python": platform.python_version(),
+            },
+        } | self.fitted.details
+
+
+def classify(model: Model, images: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """Return a classifier's probabilities for images (N, 28, 28)."""
+    return np.concatenate([model.run(images[at : at + 256].astype(np.float32))[0] for at in range(0, len(images), 256)])
+
+
+def accuracy(scores: NDArray[np.float32], split: Split) -> float | None:
+    """Return the share of `split` whose highest score is right, or None if it is empty."""
+    return float(np.mean(scores.argmax(1) == split.labels)) if len(split) else None
+
+
+def _plain(value: Any) -> Any:
+    """Return `value` as strict JSON holds it, which has no paths and no NaN."""
+    if isinstance(value, dict):
+        return {name: _plain(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(inner) for inner in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path) else value
