@@ -1,0 +1,64 @@
+"""What each network is asked to get right, and the last distortions, which make a reused sample look new."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from inkdigit.reader_training.samples import LEVELS
+from inkdigit.reading.maps import Map
+
+
+def field_loss(network: nn.Module, batch: list[Tensor]) -> Tensor:
+    """CTC on the text, and where a symbol is seen, the error in the writing's top and bottom."""
+    pictures, labels, extents = batch
+    out = _forward(network, _retoned(_bent(pictures[:, None] / LEVELS)))
+    scores, lengths = out[..., :-2].log_softmax(2), (labels > 0).sum(1)
+    frames = torch.full_like(lengths, scores.shape[1])
+    text = F.ctc_loss(scores.transpose(0, 1), labels.long(), frames, lengths, reduction="none", zero_infinity=True)
+    seen = 1 - scores[..., :1].detach().exp()
+    # Users' own pictures come with no extent.
+    misplaced = (out[..., -2:] - extents[:, None].nan_to_num()).abs() * seen * extents[:, None].isfinite()
+    return text.mean() + 2 * misplaced.sum() / (seen.sum() + 1)
+
+
+def page_loss(network: nn.Module, batch: list[Tensor]) -> Tensor:
+    """Cross-entropy on cores, cells and kinds; absolute error on geometry."""
+    pictures, targets = batch[0], batch[1].float()
+    out = _forward(network, _retoned(pictures[:, None] / LEVELS))
+    weight = targets[:, -1]
+
+    def entropy(index: Map) -> Tensor:
+        return F.binary_cross_entropy_with_logits(out[:, index], targets[:, index], reduction="none")
+
+    geometry = (out - targets[:, :-1])[:, Map.LOG_HEIGHT : Map.COS].abs().sum(1)
+    # Squared, so that an unsure direction comes out short and counts little in the page's vote.
+    direction = (out - targets[:, :-1])[:, Map.COS :].square().sum(1)
+    inside = ((entropy(Map.NUMBER) + geometry + direction.add(0.003).sqrt() / 2 + direction / 2) * weight).sum()
+    return 25 * (entropy(Map.CORE) * (1 + weight)).mean() + 4 * entropy(Map.CELL).mean() + inside / (weight.sum() + 1)
+
+
+def _forward(network: nn.Module, pictures: Tensor) -> Tensor:
+    with torch.autocast("cuda", torch.bfloat16, enabled=pictures.is_cuda):
+        out: Tensor = network(pictures.contiguous(memory_format=torch.channels_last))
+    return out.float()
+
+
+def _bent(pictures: Tensor) -> Tensor:
+    """Bend and lean each field a little."""
+    count, _, height, width = pictures.shape
+    coarse = torch.randn(count, 2, 4, width // 12, device=pictures.device)
+    shift_px = F.interpolate(coarse, (height, width), mode="bilinear", align_corners=True) * _each(pictures, 0, 1.1)
+    ys = torch.linspace(-1, 1, height, device=pictures.device)[:, None]
+    xs = torch.linspace(-1, 1, width, device=pictures.device)
+    x = xs + (shift_px[:, :1] + ys * _each(pictures, -2.5, 2.5)) * (2 / width)
+    y = ys + shift_px[:, 1:] * (1.6 / height)
+    return F.grid_sample(pictures, torch.stack([x[:, 0], y[:, 0]], 3), padding_mode="border", align_corners=True)
+
+
+def _retoned(pictures: Tensor) -> Tensor:
+    toned = pictures.sign() * pictures.abs() ** _each(pictures, 0.8, 1.25) * _each(pictures, 0.8, 1.2)
+    return toned + torch.randn_like(toned) * _each(pictures, -0.04, 0.04).relu()
+
+
+def _each(pictures: Tensor, low: float, high: float) -> Tensor:
+    return pictures.new_empty(len(pictures), 1, 1, 1).uniform_(low, high)

@@ -1,0 +1,104 @@
+"""The recogniser and the detector. Both are plain convolutions, which ONNX Runtime runs fastest on a CPU."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from inkdigit.reading.framing import FIELD_HEIGHT_PX
+
+Pair = tuple[int, int]
+
+
+class Unit(nn.Module):
+    """A convolution and its batch norm, which `fold` merges into one."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: Pair = (3, 3), stride: Pair = (1, 1), reach: int = 1) -> None:
+        super().__init__()
+        # A kernel as high as its input collapses the rows, and takes no padding there.
+        padding = (int(kernel[0] == 3), reach * (kernel[1] // 2))
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, padding, (1, reach), bias=False)
+        self.norm: nn.Module = nn.BatchNorm2d(outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        out: Tensor = self.norm(self.conv(x))
+        return out
+
+
+def fold(network: nn.Module) -> nn.Module:
+    """Merge every batch norm into its convolution, in place."""
+    for unit in network.eval().modules():
+        if isinstance(unit, Unit) and isinstance(unit.norm, nn.BatchNorm2d):
+            unit.conv, unit.norm = nn.utils.fusion.fuse_conv_bn_eval(unit.conv, unit.norm), nn.Identity()
+    return network
+
+
+class Residual(nn.Module):
+    """Two convolutions beside a shortcut."""
+
+    def __init__(self, channels: int, kernel: Pair = (3, 3), second: Pair = (3, 3), reach: int = 1) -> None:
+        super().__init__()
+        self.first, self.second = Unit(channels, channels, kernel, reach=reach), Unit(channels, channels, second)
+        nn.init.constant_(self.second.get_parameter("norm.weight"), 0.3)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.relu(x + self.second(F.relu(self.first(x))))
+
+
+def _stage(inputs: int, outputs: int, stride: Pair, blocks: int) -> nn.Sequential:
+    return nn.Sequential(Unit(inputs, outputs, stride=stride), nn.ReLU(), *(Residual(outputs) for _ in range(blocks)))
+
+
+class RecogniserNetwork(nn.Module):
+    """(N, 1, 40, W) -> (N, W / 2, symbols + 2): CTC scores, then the top and bottom of the writing."""
+
+    def __init__(self, symbols: int, widths: tuple[int, int, int, int]) -> None:
+        super().__init__()
+        self.symbols, self.widths = symbols, widths
+        fine, middle, coarse, line = widths
+        self.body = nn.Sequential(
+            Unit(1, fine, stride=(2, 2)),
+            nn.ReLU(),
+            _stage(fine, fine, (1, 1), 0),
+            _stage(fine, middle, (2, 2), 1),
+            _stage(middle, coarse, (2, 1), 1),
+            Unit(coarse, line, (FIELD_HEIGHT_PX // 8, 1)),
+            nn.ReLU(),
+            # The reach takes in several digits, so each is judged beside its neighbours' size and slant.
+            *(Residual(line, (1, 3), (1, 1), reach) for reach in (1, 2, 4, 8, 1)),
+        )
+        self.head = nn.Conv2d(line, 2 * (symbols + 2), 1)
+        nn.init.constant_(self.head.get_parameter("bias")[:: symbols + 2], 4)  # most frames are gaps
+
+    def forward(self, x: Tensor) -> Tensor:
+        # Two frames a column leave room for the gaps that CTC needs in a cramped "111".
+        out: Tensor = self.head(self.body(x)).permute(0, 3, 2, 1).reshape(x.shape[0], -1, self.symbols + 2)
+        return out
+
+
+class DetectorNetwork(nn.Module):
+    """(N, 1, H, W) -> (N, maps, H / 4, W / 4), for sides that are multiples of 32."""
+
+    def __init__(self, maps: int) -> None:
+        super().__init__()
+        self.stem = _stage(1, 16, (2, 2), 0)
+        self.down = nn.ModuleList(
+            [
+                _stage(16, 24, (2, 2), 0),
+                _stage(24, 48, (2, 2), 1),
+                _stage(48, 80, (2, 2), 1),
+                _stage(80, 112, (2, 2), 2),
+            ]
+        )
+        self.narrow = nn.ModuleList([Unit(112, 80, (1, 1)), Unit(80, 48, (1, 1)), Unit(48, 24, (1, 1))])
+        self.up = nn.ModuleList([Unit(80, 80), Unit(48, 48), Unit(24, 24)])
+        self.head = nn.Conv2d(24, maps, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        levels = [self.stem(x)]
+        for stage in self.down:
+            levels.append(stage(levels[-1]))
+        x = levels.pop()
+        for narrow, up in zip(self.narrow, self.up, strict=True):
+            x = torch.relu(up(levels.pop() + F.interpolate(narrow(x), scale_factor=2.0)))
+        out: Tensor = self.head(x)
+        return out

@@ -1,0 +1,50 @@
+"""Turns grey pictures into what the reader's networks take. Training uses these same functions."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from inkdigit.images import Grey
+
+FIELD_HEIGHT_PX = 40
+FAINTEST_INK = 9.0  # grey levels; contrast is stretched no further, so bare paper stays bare
+
+
+def resized(grey: Grey, width: int, height: int) -> Grey:
+    """Resize without losing thin strokes."""
+    # Exact halving is several times faster than averaging over an uneven area.
+    while grey.shape[0] >= 2 * height and grey.shape[1] >= 2 * width:
+        even = grey[: grey.shape[0] & ~1, : grey.shape[1] & ~1]
+        grey = np.asarray(cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+    method = cv2.INTER_AREA if height < 0.8 * grey.shape[0] else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(grey, (width, height), interpolation=method))
+
+
+def dark_on_light(grey: Grey) -> Grey:
+    """Invert a picture of light ink on a dark ground. A picture and its negative give the same result."""
+    step = max(1, round((grey.size / 200_000) ** 0.5))
+    sample = grey[::step, ::step].astype(np.float32)
+    window = max(9, min(sample.shape) if min(sample.shape) < 150 else 31)
+    detail = (sample - cv2.blur(sample, (window, window))).ravel()
+    # Ink is the rare, strong departure from its surroundings, so it decides the sign of the skew.
+    return ~grey if (detail * detail) @ detail > 0 else grey
+
+
+def field_input(grey: Grey, stretch: float = 1.0) -> NDArray[np.float32]:
+    """Scale a dark-on-light field to the recogniser's height, with paper at 0 and ink near 1."""
+    width = max(4, round(stretch * grey.shape[1] * FIELD_HEIGHT_PX / grey.shape[0]))
+    small = resized(grey, width, FIELD_HEIGHT_PX)
+    below = np.bincount(small.ravel(), minlength=256).cumsum()
+    ink, paper = below.searchsorted((min(0.007 * small.size, 40), 0.6 * small.size))
+    levels = (np.float32(paper) - small) / np.float32(max(FAINTEST_INK, paper - ink))
+    clipped: NDArray[np.float32] = levels.clip(-1.5, 1.5)
+    return clipped
+
+
+_COMPRESSED = (np.arcsinh((np.arange(256) - 128) / 4) / 3).astype(np.float32)
+
+
+def page_input(grey: Grey) -> NDArray[np.float32]:
+    """Flatten the lighting, and compress contrast so that pencil and marker look alike."""
+    detail = cv2.addWeighted(cv2.blur(grey, (41, 41)), 0.7, grey, -0.7, 128)
+    return np.asarray(cv2.LUT(detail, _COMPRESSED))
