@@ -1,0 +1,84 @@
+"""`inkdigit study`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from inkdigit.cli.tables import print_table
+
+if TYPE_CHECKING:
+    from inkdigit.studies.running import Step
+
+
+def command(
+    name: Annotated[Literal["tabik", "adate", "shima", "mohapatra"], typer.Argument(help="The paper's first author.")],
+    out: Annotated[Path, typer.Option(help="The study's folder. Give it again to go on where it stopped.")],
+    scale: Annotated[
+        Literal["quick", "full"], typer.Option(help="The paper's budgets, or a reduced run of a few minutes.")
+    ] = "full",
+    protocol: Annotated[
+        Literal["clean", "paper"], typer.Option(help="Choose on held-out images, or repeat the published procedure.")
+    ] = "clean",
+    model: Annotated[list[str] | None, typer.Option(help="Only these models: lenet,network3.")] = None,
+    augment: Annotated[list[str] | None, typer.Option(help="Only these training sets: original,elastic.")] = None,
+    seeds: Annotated[
+        int | None, typer.Option(min=0, max=1000, help="Runs of each cell: 5 at full scale. 0 only writes the report.")
+    ] = None,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting of every recipe.")
+    ] = None,
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Runs at a time on the CPU: one a core by default.")
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    keep_models: Annotated[bool, typer.Option("--keep-models", help="Also store each new run's model file.")] = False,
+) -> None:
+    """Run a paper's experiments, and write its tables and figures beside the published values."""
+    from inkdigit.cli.progress import progress_bar
+    from inkdigit.errors import UsageError
+    from inkdigit.studies.plan import Plan
+    from inkdigit.studies.running import run_study
+
+    if any("=" not in change for change in changes or ()):
+        raise UsageError("--set takes NAME=VALUE; to choose training sets, use --augment")
+    plan = Plan(name, scale, protocol, dict(change.split("=", 1) for change in changes or ()))
+    with progress_bar() as progress:
+        tables = run_study(
+            plan,
+            out,
+            models=_listed(model),
+            sets=_listed(augment),
+            seeds=seeds,
+            device=device,
+            workers=workers,
+            cluster=cluster,
+            keep_models=keep_models,
+            on_step=_print_step,
+            progress=progress,
+        )
+    for table in tables:
+        if table.headline and any(row.get("Runs", "1") != "0" for row in table.rows):
+            print_table(table.title, [row for row in table.rows if row.get("Runs") != "0"])
+    typer.echo(f"Wrote {out / 'report.md'}, with every table and figure", err=True)
+
+
+def _listed(options: list[str] | None) -> list[str]:
+    return [name.strip() for option in options or () for name in option.split(",")]
+
+
+def _print_step(step: Step) -> None:
+    from inkdigit.evaluation.wording import duration, percent
+
+    run = step.record
+    news = (
+        f"{run.model}, {run.variant}, seed {run.seed}: {percent(run.facts['test_accuracy'])}" if run else "runs stored"
+    )
+    left = f"; about {duration(round(step.seconds_left) or 1)} left" if step.seconds_left else ""
+    print(f"[{step.done}/{step.total}] {news}{left}", file=sys.stderr)

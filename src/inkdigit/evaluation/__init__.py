@@ -1,0 +1,1 @@
+"""Measuring classifiers: metrics, ensembles, figures and the HTML report. Nothing here imports PyTorch."""

@@ -1,0 +1,115 @@
+"""Shima and Nakashima: linear SVMs on the features of a frozen ImageNet network."""
+
+from __future__ import annotations
+
+import copy
+import time
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inkdigit.errors import UsageError
+from inkdigit.models.recipe import DirectRecipe, Fitted, Lesson
+from inkdigit.models.registry import register
+
+if TYPE_CHECKING:
+    import onnx
+
+    from inkdigit.systems.backbones import Backbone
+
+# MNIST keeps 90% when balanced. Data with one rare class would keep next to nothing.
+LEAST_KEPT_BY_BALANCING = 0.8
+
+
+@dataclass(frozen=True, kw_only=True)
+class PretrainedSvm(DirectRecipe):
+    """One SVM a class, against the rest."""
+
+    backbone: str = "alexnet"  # alexnet, resnet18, or a local file with the weights of either
+    layer: str | None = None  # None is fc7 before its ReLU for AlexNet, and layer3 for ResNet-18
+    fraction: float = 1.0  # of each class, drawn by the seed
+    balance: Literal["auto", "always", "never"] = "auto"  # cut every class to the size of the smallest
+    solver: Literal["dual", "sgd"] = "dual"
+    passes: int = 10  # the dual solver stops sooner if it converges
+    cost: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.fraction <= 1:
+            raise UsageError("fraction must be above 0 and at most 1")
+        if not min(self.passes, self.cost):
+            raise UsageError("passes and cost must be above 0")
+        if self.augment != "original":
+            raise UsageError(f"{self.name} trains on the original images only")
+
+    def fit(self, lesson: Lesson) -> Fitted:
+        """Train one classifier. The time leaves out features that were already in the cache."""
+        from scipy.special import softmax
+
+        from inkdigit.systems import svm
+        from inkdigit.systems.backbones import load_backbone
+        from inkdigit.systems.features import Extractor
+
+        began = time.perf_counter()
+        backbone = load_backbone(self.backbone, self.layer)
+        started = time.perf_counter()
+        extract = Extractor(backbone, lesson.device, lesson.progress)
+        # One file for the whole training set serves every protocol, fraction and seed.
+        whole = lesson.data.train
+        features = extract(whole.images)
+        row_of = {image.tobytes(): row for row, image in enumerate(whole.images)}
+
+        def rows_of(images: NDArray[np.uint8]) -> NDArray[np.int64]:
+            return np.array([row_of.get(image.tobytes(), -1) for image in images], np.int64)
+
+        rng = np.random.default_rng(lesson.seed)
+        drawn = lesson.train.take(self.draw(lesson.train.labels, rng))
+        solve = svm.fit_dual if self.solver == "dual" else svm.fit_sgd
+        solving = time.perf_counter()
+        classes = len(lesson.data.classes)
+        weights = solve(features, rows_of(drawn.images), drawn.labels, classes, self.cost, self.passes, rng)
+        scores = svm.margins(features, weights)
+        judged_on = lesson.validation if len(lesson.validation) else lesson.train
+        sharpness = svm.fit_sharpness(scores[rows_of(judged_on.images)], judged_on.labels)
+        finished = time.perf_counter()
+
+        def predict(images: NDArray[np.uint8]) -> NDArray[np.float32]:
+            rows = rows_of(images)
+            found = scores[rows] if (rows >= 0).all() else svm.margins(extract(images), weights)
+            return np.asarray(softmax(found * sharpness, axis=1), np.float32)
+
+        return Fitted(
+            graph=lambda: _classifier(backbone, weights * sharpness),
+            samples_seen=len(drawn),
+            train_seconds=finished - started,
+            setup_seconds=started - began,
+            preprocessing=backbone.describe(),
+            details={
+                **backbone.describe(),
+                "svm_seconds": finished - solving,
+                "whole_training_set_accuracy": float((scores.argmax(axis=1) == whole.labels).mean()),
+            },
+            predict=predict,
+        )
+
+    def draw(self, labels: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.int64]:
+        """Return the indices of the images to train on."""
+        members = [rng.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)]
+        smallest = min(map(len, members))
+        affordable = smallest * len(members) >= LEAST_KEPT_BY_BALANCING * len(labels)
+        if self.balance == "always" or (self.balance == "auto" and affordable):
+            members = [each[:smallest] for each in members]
+        return np.concatenate([each[: max(1, round(self.fraction * len(each)))] for each in members])
+
+
+def _classifier(backbone: Backbone, weights: NDArray[np.float32]) -> onnx.ModelProto:
+    graph = copy.deepcopy(backbone.graph)
+    return graph.model(graph.add("Softmax", graph.add("Gemm", backbone.features, weights[:, :-1].T, weights[:, -1])))
+
+
+ALEXNET_SVM = register(
+    PretrainedSvm(name="alexnet-svm", summary="Shima and Nakashima: linear SVMs on frozen BVLC AlexNet features")
+)
+register(replace(ALEXNET_SVM, name="resnet18-svm", summary="the same method on ResNet-18", backbone="resnet18"))

@@ -1,0 +1,1 @@
+"""Each paper as a grid of recipes, with its tables and figures beside the published values."""

@@ -1,0 +1,153 @@
+"""Runs what a study's folder still lacks, and writes its tables and figures."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from itertools import groupby, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from inkdigit.datasets import Dataset
+from inkdigit.errors import UsageError
+from inkdigit.models.recipe import NetworkRecipe, Progress
+from inkdigit.pool import Pool, open_pool, usable_cores
+from inkdigit.studies import adate, mohapatra, shima, tabik
+from inkdigit.studies.outputs import Table, write_outputs
+from inkdigit.studies.plan import Plan, select, study_data
+from inkdigit.studies.store import Finished, Record, Store
+from inkdigit.studies.worker import Setting, Training, plan_trainings, train, train_on_one_core
+from inkdigit.training.devices import find_device
+
+STUDIES = {"tabik": tabik.STUDY, "adate": adate.STUDY, "shima": shima.STUDY, "mohapatra": mohapatra.STUDY}
+
+
+class Step(NamedTuple):
+    """How far a study has got."""
+
+    record: Record | None  # the run that has just been stored, or None at the start
+    done: int
+    total: int
+    seconds_left: float | None  # None until a whole training has ended
+
+
+def run_study(
+    plan: Plan,
+    folder: Path | str,
+    *,
+    models: Sequence[str] = (),
+    sets: Sequence[str] = (),
+    seeds: int | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    cluster: str | None = None,
+    keep_models: bool = False,
+    on_step: Callable[[Step], None] = lambda _: None,
+    progress: Progress | None = None,
+) -> list[Table]:
+    """Train the runs that `folder` lacks, store each as it ends, and return the tables written from all that it holds.
+
+    `models`, `sets` and `seeds` narrow the grid. `progress` hears only of work done in this process.
+    """
+    if plan.study not in STUDIES:
+        raise UsageError(f"there is no study {plan.study!r}; choose from {', '.join(STUDIES)}")
+    if fixed := plan.settings.keys() & {"augment", "fraction", "mode"}:
+        raise UsageError(f"the grid itself sets {min(fixed)}; narrow it with --model or --augment")
+    study = STUDIES[plan.study]
+    trials = select(study, plan, models, sets, seeds)
+    # A cluster's workers look for their own devices.
+    on_gpu = device.startswith("cuda") if cluster else find_device(device).type != "cpu"
+    store = Store(Path(folder), plan)
+    images = study.quick_images if plan.scale == "quick" else None
+    data = study_data(images)
+    setting = Setting(
+        protocol=plan.protocol,
+        images=images,
+        device=device,
+        checkpoints=None if cluster else store.folder / "checkpoints",
+        keep_models=keep_models,
+    )
+    trainings = plan_trainings(trial for trial in trials if trial.name not in store.records)
+    workers = workers or usable_cores()
+    if cluster or not (on_gpu or study.shares_features):
+        results = _pooled(trainings, setting, cluster, workers, stacked=on_gpu)
+    else:
+        results = train(trainings, setting, progress)
+
+    forecast = _Forecast(trainings, data, plan)
+    on_step(Step(None, sum(trial.name in store.records for trial in trials), len(trials), None))
+    for finished in results:
+        store.save(finished)
+        done = sum(trial.name in store.records for trial in trials)
+        on_step(Step(finished.record, done, len(trials), forecast.seconds_left(finished.record)))
+    if not store.records:
+        raise UsageError(f"{folder} holds no runs yet, and --seeds 0 trains none")
+    return write_outputs(study, store, data)
+
+
+def _pooled(
+    trainings: list[Training], setting: Setting, cluster: str | None, workers: int, stacked: bool
+) -> Iterator[Finished]:
+    """Yield results from workers. A task is one training, or for a GPU all those of one model."""
+    if not trainings:
+        return
+    by_model = groupby(trainings, key=lambda training: training.trials[-1].model)
+    tasks = [list(group) for _, group in by_model] if stacked else [[training] for training in trainings]
+    workers = min(workers, len(tasks))
+    if not cluster and workers == 1:
+        for task in tasks:
+            yield from train_on_one_core(task, setting)
+        return
+    with open_pool(cluster, workers=workers, processes=True) as pool:
+        # A cluster gets every task at once, so that workers that join later find some.
+        yield from _as_they_end(pool, tasks, setting, len(tasks) if cluster else workers)
+
+
+def _as_they_end(pool: Pool, tasks: list[list[Training]], setting: Setting, at_once: int) -> Iterator[Finished]:
+    queue = iter(tasks)
+    running: set[Future[list[Finished]]] = set()
+    try:
+        while True:
+            running |= {
+                pool.executor.submit(train_on_one_core, task, setting) for task in islice(queue, at_once - len(running))
+            }
+            if not running:
+                return
+            ended, running = wait(running, return_when=FIRST_COMPLETED)
+            # Good results are stored before a failure is raised.
+            for future in sorted(ended, key=lambda future: future.exception() is not None):
+                yield from future.result()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+class _Forecast:
+    """The time left, from the samples left. Each model gets its own pace once one of its runs has ended."""
+
+    def __init__(self, trainings: list[Training], data: Dataset, plan: Plan) -> None:
+        self._started = time.monotonic()
+        self._left = {each.trials[-1].name: (each.trials[-1].model, _samples(each, data, plan)) for each in trainings}
+        self._samples: Counter[str] = Counter()
+        self._seconds: Counter[str] = Counter()
+
+    def seconds_left(self, ended: Record) -> float | None:
+        if ended.name in self._left:
+            model, samples = self._left.pop(ended.name)
+            self._samples[model] += samples
+            self._seconds[model] += ended.facts["train_seconds"]
+        if not self._samples:
+            return None
+        pace = {model: self._seconds[model] / samples for model, samples in self._samples.items()}
+        usual = self._seconds.total() / self._samples.total()
+        training_left = sum(samples * pace.get(model, usual) for model, samples in self._left.values())
+        # Wall time over training time accounts for parallel workers and for scoring.
+        return training_left * (time.monotonic() - self._started) / self._seconds.total()
+
+
+def _samples(training: Training, data: Dataset, plan: Plan) -> int:
+    recipe = training.run.recipe
+    if not isinstance(recipe, NetworkRecipe):
+        return len(data.train)
+    kept = len(data.train) * (1 - recipe.validation_share if plan.protocol == "clean" else 1)
+    return recipe.batch_size * recipe.total_steps(recipe.augmentation().size(round(kept)))
