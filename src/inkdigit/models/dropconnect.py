@@ -20,8 +20,9 @@ Inference = Literal["gaussian", "mean"]
 class DropConnectLayer(Masking, nn.Linear):
     """A dense layer and its ReLU. In training each example keeps its own random half of the weights and biases."""
 
-    def __init__(self, inputs: int, outputs: int, inference: Inference) -> None:
+    def __init__(self, inputs: int, outputs: int, channels: int, inference: Inference) -> None:
         super().__init__(inputs, outputs)
+        self.channels = channels  # of the flattened maps that come in
         self.inference = inference
 
     def forward(self, values: Tensor) -> Tensor:
@@ -37,10 +38,14 @@ class DropConnectLayer(Masking, nn.Linear):
         return mean * 0.5 * (1 + torch.erf(ratio / math.sqrt(2))) + deviation * density
 
     def _masked(self, values: Tensor) -> Tensor:
-        """Weight [j, k] is kept if bit k % 32 of word (k // 32) * outputs + j is set. The bias is input `inputs`."""
+        """Weight [j, k] is kept if bit k % 32 of word (k // 32) * outputs + j is set.
+
+        Here k counts the inputs channels last, as the engines store them, and the bias comes after them.
+        """
+        weight, values = (each.unflatten(1, (self.channels, -1)).mT.flatten(1) for each in (self.weight, values))
         word_count = self.in_features // 32 + 1
         spare = 32 * word_count - self.in_features - 1
-        weights = functional.pad(torch.cat([self.weight, self.bias[:, None]], 1), (0, spare))
+        weights = functional.pad(torch.cat([weight, self.bias[:, None]], 1), (0, spare))
         inputs = functional.pad(values, (0, spare + 1), value=1.0)
         words = self.mask_words(values, word_count * self.out_features).unflatten(1, (word_count, -1))
         octets = words.transpose(1, 2).int().contiguous().view(torch.uint8)
@@ -64,7 +69,7 @@ class DropConnect(Architecture):
             subtract=SubtractMean(side_px),
             scale=PixelScale(256),
             **trunk,
-            dense1=DropConnectLayer(flat, 150, self.inference),
+            dense1=DropConnectLayer(flat, 150, 64, self.inference),
             output=nn.Linear(150, class_count),
         )
         caffe_initialise(network)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import threading
 import warnings
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import onnx
 
 OPSET = 17
+_EXPORTER = threading.Lock()  # PyTorch's exporter keeps its state in globals.
 
 
 class Classifier(nn.Module):
@@ -33,20 +35,29 @@ class Classifier(nn.Module):
 
 def to_onnx(classifier: nn.Module) -> onnx.ModelProto:
     """Return the graph of a module on the CPU that maps pixels (N, 28, 28), 0 to 255, to probabilities."""
+    example = torch.zeros(2, SIDE_PX, SIDE_PX)
+    batch = {0: "images"}
+    return trace_graph(classifier, example, "pixels", "probabilities", {"pixels": batch, "probabilities": batch})
+
+
+def trace_graph(
+    module: nn.Module, example: Tensor, input_name: str, output_name: str, dynamic_axes: dict[str, dict[int, str]]
+) -> onnx.ModelProto:
+    """Return the graph of what `module` does to `example`. `dynamic_axes` names the sizes that may vary."""
     import onnx
 
     content = io.BytesIO()
-    with warnings.catch_warnings():
+    with _EXPORTER, warnings.catch_warnings():
         # Tracing takes a fraction of a second, where the exporter that deprecates it takes longer than `fast` trains.
         warnings.simplefilter("ignore", DeprecationWarning)
         warnings.filterwarnings("ignore", "Constant folding")
         torch.onnx.export(
-            classifier.eval(),
-            (torch.zeros(2, SIDE_PX, SIDE_PX),),
+            module.eval(),
+            (example,),
             content,  # type: ignore[arg-type]
-            input_names=["pixels"],
-            output_names=["probabilities"],
-            dynamic_axes={"pixels": {0: "images"}, "probabilities": {0: "images"}},
+            input_names=[input_name],
+            output_names=[output_name],
+            dynamic_axes=dynamic_axes,
             opset_version=OPSET,
             dynamo=False,
         )

@@ -75,7 +75,7 @@ class Stages:
         """Return what the rate is multiplied by at each of `steps`, which count from 0."""
         ends = np.cumsum([length for length, _ in self.stages])
         stage = np.searchsorted(ends * total_steps, steps * ends[-1], side="right")
-        return np.array([factor for _, factor in self.stages], np.float64)[stage]
+        return np.asarray(np.take([factor for _, factor in self.stages], stage), np.float64)
 
 
 Optimiser = Sgd | AdamW

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 
 import numpy as np
 import torch
@@ -11,10 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from inkdigit.augment import sample_indices
-from inkdigit.augment.device import Augmenter
 from inkdigit.augment.draws import MASK_STREAM, draw, stream_key
 from inkdigit.models.masks import Masking, set_mask_keys
 from inkdigit.training.engine import Job
+from inkdigit.training.gpu import augmenter_for
+from inkdigit.training.networks import own_random_state
 from inkdigit.training.updates import updates_for
 
 # Samples are drawn this many at a time, which spreads the cost of the augmenter's many small operations.
@@ -59,14 +59,14 @@ class AutogradEngine:
         """Take steps `start` up to `stop`, and return their mean loss and accuracy."""
         generator = torch.cuda.default_generators[self.job.device.index] if self.on_cuda else torch.default_generator
         self.totals.zero_()
-        with self._own_random_state(), torch.enable_grad():
+        with own_random_state(self.job.device), torch.enable_grad():
             for step in range(start, stop):
                 if step == start or step % self.block_steps == 0:
                     self._go_to(step)
                 # PyTorch's own random layers then also depend on the seed and the step alone.
                 generator.manual_seed((self.member.seed * 0x9E3779B1 + step + 1) % 2**32)
                 self.step()
-        return self.totals.cpu().double().numpy()[None] / (stop - start)
+        return np.array([(self.totals / (stop - start)).tolist()])
 
     def state(self) -> dict[str, Tensor]:
         """Return the live tensors of the network, its average and the optimiser."""
@@ -128,7 +128,7 @@ class AutogradEngine:
         initial = {name: tensor.clone() for name, tensor in self.state().items()}
         graph = torch.cuda.CUDAGraph()
         tuned = torch.backends.cudnn.flags(enabled=True, benchmark=True)
-        with torch.cuda.device(self.job.device), self._own_random_state(), torch.enable_grad(), tuned:
+        with torch.cuda.device(self.job.device), own_random_state(self.job.device), torch.enable_grad(), tuned:
             stream = torch.cuda.Stream()
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
@@ -140,10 +140,6 @@ class AutogradEngine:
             self.load(initial)
             torch.cuda.synchronize()
         return graph.replay
-
-    def _own_random_state(self) -> AbstractContextManager[None]:
-        """Leave the caller's random streams as they were."""
-        return torch.random.fork_rng([self.job.device] if self.on_cuda else [])
 
 
 def _float_tensors(network: nn.Module) -> list[Tensor]:
@@ -161,7 +157,7 @@ def _sampler(job: Job) -> Callable[[NDArray[np.int64]], tuple[Tensor, Tensor]]:
         def pixels_at(indices: Tensor) -> Tensor:
             return torch.from_numpy(samples(augmentation, job.train.images, indices.numpy(), seed))
     else:
-        augmenter = Augmenter([augmentation], [seed], torch.tensor(job.train.images, device=job.device))
+        augmenter = augmenter_for([augmentation], [seed], torch.tensor(job.train.images, device=job.device))
 
         def pixels_at(indices: Tensor) -> Tensor:
             return augmenter(indices[None])[0]

@@ -26,4 +26,9 @@ def find_device(name: str | torch.device) -> torch.device:
 
 def fastest_engine(job: Job) -> Engine | None:
     """Return the quickest engine for `job`, or None if its runs must be trained one at a time."""
+    if job.device.type == "cuda":
+        from inkdigit.training import stacked
+
+        if engine := stacked.engine_for(job):
+            return engine
     return autograd.engine_for(job)

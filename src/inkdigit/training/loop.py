@@ -12,16 +12,26 @@ from torch import Tensor, nn
 from inkdigit.errors import InkdigitError
 from inkdigit.models.recipe import Curves, Progress
 from inkdigit.training.checkpoints import read_checkpoint, write_checkpoint
-from inkdigit.training.engine import Engine, Job
+from inkdigit.training.engine import Engine
 
-CHECKPOINT_SECONDS = 20.0
+# The time between checkpoints: as short as keeps writing them under a hundredth of the run.
+CHECKPOINT_SECONDS = (5.0, 30.0)
 # Long enough to hide the cost of a call, short enough for the progress bar and Ctrl-C to answer.
 CALL_SECONDS = 0.4
 
 
+@dataclass(frozen=True)
+class Course:
+    """What an engine is to get through. It has one of `epochs_per_step` for each of its members."""
+
+    name: str
+    total_steps: int
+    epochs_per_step: tuple[float, ...]
+
+
 @dataclass
 class History:
-    """What has happened to a job so far, as plain JSON values."""
+    """What has happened so far, as plain JSON values."""
 
     step: int = 0
     seconds: float = 0.0  # inside the engine: measuring and checkpoints are off the clock
@@ -31,20 +41,20 @@ class History:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A finished job: its history, and every member's weights at each step where they were kept."""
+    """A finished course: its history, and every member's weights at each step where they were kept."""
 
     history: History
     weights: dict[str, Tensor]
 
-    def network(self, job: Job, member: int, step: int) -> nn.Module:
-        """Return a copy of one member's network as it was after `step` steps, on the CPU."""
-        network = copy.deepcopy(job.members[member].network).cpu().eval()
+    def network(self, blank: nn.Module, member: int, step: int) -> nn.Module:
+        """Return a copy of `blank`, on the CPU, with the weights that one member had after `step` steps."""
+        network = copy.deepcopy(blank).cpu().eval()
         network.load_state_dict(_under(f"{step}/{member}/", self.weights))
         return network
 
 
 def run_loop(
-    job: Job,
+    course: Course,
     engine: Engine,
     *,
     keep_steps: Collection[int],
@@ -53,56 +63,56 @@ def run_loop(
     checkpoint: Path | None,
     progress: Progress,
 ) -> Outcome:
-    """Train `job` to its end, going on from `checkpoint` if that file exists.
+    """Take `course` to its end, going on from `checkpoint` if that file exists.
 
     The weights are kept at `keep_steps`. The curves get a point there and at `point_count` even steps,
     to which `measure` adds its figures for each network.
     """
-    history = History(sums=[[0, 0] for _ in job.members], curves=[{} for _ in job.members])
+    members = course.epochs_per_step
+    history = History(sums=[[0, 0] for _ in members], curves=[{} for _ in members])
     weights: dict[str, Tensor] = {}
     if checkpoint and checkpoint.exists():
         header, tensors = read_checkpoint(checkpoint)
         history, weights = History(**header), _under("kept/", tensors)
         engine.load(_under("engine/", tensors))
-    activity = f"{job.recipe.name}, resumed at step {history.step:,}" if history.step else job.recipe.name
-    progress(activity, history.step, job.total_steps)
+    activity = f"{course.name}, resumed at step {history.step:,}" if history.step else course.name
+    progress(activity, history.step, course.total_steps)
 
-    points = {-(-job.total_steps * point // point_count) for point in range(1, point_count + 1)} | set(keep_steps)
-    call_steps, saved_at = 8, time.monotonic()
-    while history.step < job.total_steps:
+    points = {-(-course.total_steps * point // point_count) for point in range(1, point_count + 1)} | set(keep_steps)
+    call_steps, checkpoint_due = 8, time.monotonic() + CHECKPOINT_SECONDS[0]
+    while history.step < course.total_steps:
         start, point = history.step, min(point for point in points if point > history.step)
         stop = min(start + call_steps, point)
         began = time.perf_counter()
         means = engine.advance(start, stop)
         seconds = time.perf_counter() - began
         if not np.isfinite(means[:, 0]).any():
-            raise InkdigitError(f"{job.recipe.name} diverged by step {stop:,}; try a lower rate")
+            raise InkdigitError(f"{course.name} diverged by step {stop:,}; try a lower rate")
         history.step, history.seconds = stop, history.seconds + seconds
         history.sums = (history.sums + means * (stop - start)).tolist()
         call_steps = max(1, round(CALL_SECONDS * (stop - start) / max(seconds, 1e-6)))
 
         if stop == point:
-            _add_point(history, job, [measure(network) for network in engine.networks()] if measure else None)
+            _add_point(history, course, [measure(network) for network in engine.networks()] if measure else None)
         if stop in keep_steps:
             for member, network in enumerate(engine.networks()):
                 state = network.state_dict(prefix=f"{stop}/{member}/")
                 weights |= {name: tensor.to("cpu", copy=True) for name, tensor in state.items()}
-        if checkpoint and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+        if checkpoint and (now := time.monotonic()) >= checkpoint_due:
             tensors = _prefixed("engine/", engine.state()) | _prefixed("kept/", weights)
             write_checkpoint(checkpoint, asdict(history), tensors)
-            saved_at = time.monotonic()
-        progress(activity, stop, job.total_steps)
+            checkpoint_due = time.monotonic() + float(np.clip(100 * (time.monotonic() - now), *CHECKPOINT_SECONDS))
+        progress(activity, stop, course.total_steps)
     return Outcome(history, weights)
 
 
-def _add_point(history: History, job: Job, measured: list[dict[str, float]] | None) -> None:
-    for number, (member, curves) in enumerate(zip(job.members, history.curves, strict=True)):
+def _add_point(history: History, course: Course, measured: list[dict[str, float]] | None) -> None:
+    for number, curves in enumerate(history.curves):
         steps = history.step - curves.get("step", [0])[-1]
-        epoch_size = job.recipe.epoch_size or member.augmentation.size(len(job.train))
         loss, accuracy = history.sums[number]
         figures = {
             "step": history.step,
-            "epoch": history.step * job.recipe.batch_size / epoch_size,
+            "epoch": history.step * course.epochs_per_step[number],
             "train_seconds": history.seconds,
             "train_loss": loss / steps,
             "train_accuracy": accuracy / steps,

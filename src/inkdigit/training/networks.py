@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import copy
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,11 +26,19 @@ if TYPE_CHECKING:
 
 # On a CPU, small batches keep the feature maps in the cache.
 SCORING_BATCH = {"cpu": 200, "cuda": 2500}
+_GLOBAL_GENERATOR = threading.Lock()
+
+
+@contextmanager
+def own_random_state(device: torch.device) -> Iterator[None]:
+    """Lend PyTorch's global generator to one thread, and leave the caller's random stream as it was."""
+    with _GLOBAL_GENERATOR, torch.random.fork_rng([device] if device.type == "cuda" else []):
+        yield
 
 
 def initial_network(recipe: NetworkRecipe, seed: int, class_count: int) -> nn.Module:
     """Return the recipe's network with the weights that `seed` draws."""
-    with torch.random.fork_rng([]), warnings.catch_warnings():
+    with own_random_state(torch.device("cpu")), warnings.catch_warnings():
         warnings.filterwarnings("error", "Initializing zero-element")
         torch.default_generator.manual_seed(seed)
         try:

@@ -20,7 +20,7 @@ from inkdigit.training import networks
 from inkdigit.training.autograd import AutogradEngine
 from inkdigit.training.devices import EngineMaker, fastest_engine, find_device
 from inkdigit.training.engine import Engine, Job, Member
-from inkdigit.training.loop import Outcome, run_loop
+from inkdigit.training.loop import Course, Outcome, run_loop
 from inkdigit.training.trained import Run, Trained, accuracy
 
 __all__ = ["Run", "Trained", "train_runs"]
@@ -118,8 +118,9 @@ class _Trainer:
 
         kept = [[max(1, round(share * job.total_steps)) for share in (*run.snapshots, 1)] for run in runs]
         checkpoint = self._checkpoint(runs, engine)
+        epoch_sizes = (shared.epoch_size or member.augmentation.size(len(train)) for member in job.members)
         outcome = run_loop(
-            job,
+            Course(shared.name, job.total_steps, tuple(shared.batch_size / size for size in epoch_sizes)),
             engine,
             keep_steps={step for steps in kept for step in steps},
             point_count=self.curve_points or int(np.clip(job.total_steps // 50, 1, 50)),
@@ -195,7 +196,8 @@ class _Trainer:
 
 def _fitted(job: Job, outcome: Outcome, member: int, step: int) -> Fitted:
     """Return one member as it was after `step` steps, with the whole job's time up to then."""
-    network, centered = outcome.network(job, member, step), job.members[member].augmentation.centered
+    network = outcome.network(job.members[member].network, member, step)
+    centered = job.members[member].augmentation.centered
     whole = outcome.history.curves[member]
     curves = {name: values[: whole["step"].index(step) + 1] for name, values in whole.items()}
     return Fitted(

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 import inkdigit
 from inkdigit.datasets import Dataset, Split
 from inkdigit.errors import UsageError
+from inkdigit.evaluation.evaluate import predict
 from inkdigit.files import write_atomically
 from inkdigit.model_file import Model, ModelInfo, serialise
 from inkdigit.models.recipe import Curves, Fitted, Protocol, Recipe
@@ -99,7 +100,7 @@ class Trained:
             return np.zeros((0, len(self.data.classes)), np.float32)
         if self.fitted.predict:
             return self.fitted.predict(images)
-        return classify(Model(self.model), images)
+        return predict(Model(self.model), images)[0]
 
     @cached_property
     def model(self) -> bytes:
@@ -139,11 +140,6 @@ class Trained:
                 "python": platform.python_version(),
             },
         } | self.fitted.details
-
-
-def classify(model: Model, images: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """Return a classifier's probabilities for images (N, 28, 28)."""
-    return np.concatenate([model.run(images[at : at + 256].astype(np.float32))[0] for at in range(0, len(images), 256)])
 
 
 def accuracy(scores: NDArray[np.float32], split: Split) -> float | None:

@@ -1,0 +1,89 @@
+"""`inkdigit train`: train a classifier and write its model file."""
+
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from inkdigit.cli.progress import progress_bar
+from inkdigit.errors import UsageError
+
+
+def command(
+    recipe: Annotated[str, typer.Argument(help="A name from `inkdigit list`, such as fast or lenet.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The model file to write.")],
+    data: Annotated[
+        str,
+        typer.Option(metavar="mnist|PATH", help="IDX, npz, CSV or a labelled folder. PATH:TRAIN,TEST picks splits."),
+    ] = "mnist",
+    augment: Annotated[str | None, typer.Option(metavar="NAME", help="A training set from `inkdigit list`.")] = None,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same model.")] = 0,
+    steps: Annotated[int | None, typer.Option(help="A budget in steps, in place of the recipe's.")] = None,
+    epochs: Annotated[float | None, typer.Option(help="A budget in epochs, in place of the recipe's.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Change a setting that `inkdigit list RECIPE` shows."),
+    ] = None,
+    protocol: Annotated[
+        Literal["clean", "paper"], typer.Option(help="clean holds out validation images; paper does as published.")
+    ] = "clean",
+    device: Annotated[str, typer.Option(metavar="auto|cpu|cuda", help="Where to train.")] = "auto",
+    curves: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Score validation and test images N times, for the report's curves.")
+    ] = 0,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing model file.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
+) -> None:
+    """Train a classifier. After Ctrl-C or a kill, the same command goes on where it stopped."""
+    began = time.perf_counter()
+    changes = _parse(settings or [])
+    with progress_bar() as progress:
+        from inkdigit.training.api import checkpoint_folder, train
+
+        import_seconds = time.perf_counter() - began
+        try:
+            trained = train(
+                recipe,
+                data,
+                out=out,
+                overwrite=overwrite,
+                seed=seed,
+                augment=augment,
+                steps=steps,
+                epochs=epochs,
+                settings=changes,
+                protocol=protocol,
+                device=device,
+                curve_points=curves,
+                progress=progress,
+            )
+        except KeyboardInterrupt:
+            hint = "; the same command goes on from its checkpoint" if checkpoint_folder(out).exists() else ""
+            print(f"inkdigit: interrupted{hint}", file=sys.stderr)
+            raise
+        summary = trained.summary() | {"setup_seconds": import_seconds + trained.setup_seconds, "model": str(out)}
+    print(json.dumps(summary) if as_json else _describe(summary))
+
+
+def _parse(pairs: list[str]) -> dict[str, str]:
+    changes = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise UsageError(f"--set takes NAME=VALUE, as in --set batch_size=32, not {pair!r}")
+        changes[name.strip().replace("-", "_")] = value.strip()
+    return changes
+
+
+def _describe(summary: dict[str, Any]) -> str:
+    lines = [
+        "Trained {recipe} on {data} ({train_images:,} images, {augment} set, {protocol} protocol, seed {seed})",
+        "{samples_seen:,} samples in {train_seconds:.2f} s on {device}, after {setup_seconds:.1f} s of set-up",
+        "Validation accuracy: {validation_accuracy:.2%} of {validation_images:,}" * bool(summary["validation_images"]),
+        "Test accuracy: {test_accuracy:.2%} of {test_images:,}" * bool(summary["test_images"]),
+        "Wrote {model}",
+    ]
+    return "\n".join(filter(None, lines)).format_map(summary)

@@ -1,0 +1,54 @@
+"""What every reader of a data set returns, before the pictures are framed and the labels numbered."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inkdigit.errors import InkdigitError
+
+# Five times the largest EMNIST set. A file that declares more is refused before any of it is unpacked.
+MAX_BYTES = 3 * 2**30
+_WHOLE_NUMBER = re.compile(r"([0-9]+)\.0*")
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """Pictures in any size and scale, a class name for each, and the name of the split that each is in."""
+
+    images: NDArray[Any]
+    labels: NDArray[np.str_]
+    splits: NDArray[np.str_] | None = None
+
+
+def check_size(byte_count: int) -> None:
+    """Refuse a file that would take too much memory."""
+    if byte_count > MAX_BYTES:
+        raise InkdigitError(f"it holds {byte_count / 2**30:,.1f} GB, more than the limit of {MAX_BYTES // 2**30} GB")
+
+
+def class_names(labels: NDArray[Any], names: dict[str, str] | None = None) -> NDArray[np.str_]:
+    """Return labels of any type, one-hot rows included, as text. 7.0 is "7". `names` says what each stands for."""
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim == 2 and labels.size and labels.dtype.kind in "buif" and ((labels != 0).sum(1) == 1).all():
+        labels = (labels != 0).argmax(1)
+    if labels.ndim != 1 or labels.dtype.kind not in "buifSU":
+        raise InkdigitError(f"labels must be one number or name an image, not {labels.dtype} {labels.shape}")
+    distinct, which = np.unique(labels, return_inverse=True)
+    texts = [_as_text(label) for label in distinct.tolist()]
+    if names is not None:
+        if unnamed := [text for text in texts if text not in names]:
+            raise InkdigitError(f"the class names do not cover the label {unnamed[0]}")
+        texts = [names[text] for text in texts]
+    return np.array(texts, np.str_)[which]
+
+
+def _as_text(label: bytes | str | float) -> str:
+    text = (label.decode(errors="replace") if isinstance(label, bytes) else str(label)).strip()
+    if not text or (isinstance(label, float) and not math.isfinite(label)):
+        raise InkdigitError("an image has no label")
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
