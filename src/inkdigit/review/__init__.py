@@ -1,0 +1,1 @@
+"""The local page for checking results, drawing templates and trying the reader."""

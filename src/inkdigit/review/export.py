@@ -1,0 +1,64 @@
+"""What a review yields: the corrected table, and a labelled folder for `inkdigit tune`."""
+
+import csv
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.reading.arrangement import Rows
+from inkdigit.reading.writers import write_results
+from inkdigit.review.job import Job
+from inkdigit.review.pictures import PageCache, as_png, cut
+
+# A number, nothing or "?". Notes such as "absent" belong in the table, but would teach the reader nothing.
+_LABEL = re.compile(r"[0-9.,/:-]*|\?")
+
+
+class Labelled(NamedTuple):
+    """How many checked rows became crops, and how many had no picture, no box or no number."""
+
+    crops: int
+    left_out: int
+
+
+def export_table(job: Job, path: Path, rows: Rows = "field", *, overwrite: bool = False) -> None:
+    """Write the corrected table, in the format that the suffix of `path` names."""
+    if path.exists():
+        inputs = {job.path, job.store.path, *map(job.files.path, {result.file for result in job.results})}
+        if any(source.is_file() and source.samefile(path) for source in inputs):
+            raise UsageError(f"{path} is an input of this review; choose another name")
+        if not overwrite:
+            raise UsageError(f"{path} exists; pass --overwrite to replace it")
+    write_results(job.rows(), path, rows=rows)
+
+
+def export_labelled(job: Job, folder: Path) -> Labelled:
+    """Make `folder`, with a crop of each row that a person has checked, and their labels.csv."""
+    if folder.exists():
+        raise UsageError(f"{folder} exists; choose a new name for the labelled folder")
+    checked = {position: found for position in range(len(job.results)) if (found := job.correction(position))}
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent, prefix=".labelled-") as scratch:
+        draft = Path(scratch, "folder")
+        draft.mkdir()
+        pages, labels, cause = PageCache(), [], "check some numbers first"
+        for position, correction in checked.items():
+            row = job.results[position]
+            if row.box is None or not _LABEL.fullmatch(correction.text):
+                continue
+            try:
+                crop = cut(pages.page(job.files.path(row.file), row.page), row.box, row.turn_deg)
+            except InkdigitError as error:
+                cause = str(error)
+                continue
+            name = f"{position + 1:06}.png"
+            (draft / name).write_bytes(as_png(crop))
+            labels.append((name, correction.text))
+        if not labels:
+            raise InkdigitError(f"there is nothing to label: {cause}")
+        with (draft / "labels.csv").open("w", encoding="utf-8", newline="") as table:
+            csv.writer(table).writerows([("file", "text"), *labels])
+        draft.rename(folder)
+    return Labelled(len(labels), len(checked) - len(labels))

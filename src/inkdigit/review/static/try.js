@@ -1,0 +1,87 @@
+// Trying the reader, on a dropped picture or on digits drawn on a pad.
+
+import { json, picture, upload } from "./api.js";
+import { byId, counted, fileChooser, sentence, showPageNumber } from "./dom.js";
+import { PageView, showReadings } from "./page_view.js";
+
+const PEN_PX = 9;
+const pad = byId("pad");
+const pen = pad.getContext("2d");
+const state = byId("try-state");
+const invitation = state.textContent;
+const pageView = new PageView(byId("try-page"));
+let file = null;
+let latest = 0; // An answer to any earlier request than this one is dropped.
+
+export async function takePicture(chosen, pageNumber = 1) {
+  await read(async (isLatest) => {
+    const form = upload({ picture: chosen, picture_page: pageNumber });
+    const page = await picture("preview", "POST", form);
+    if (!isLatest()) return null;
+    file = chosen;
+    showPad(false);
+    showPageNumber(byId("try-pages"), pageNumber, page.pageCount);
+    pageView.show(page);
+    return json("read", "POST", form);
+  }, pageView);
+}
+
+async function readPad() {
+  await read(async () => json("read", "POST", upload({ picture: await new Promise((done) => pad.toBlob(done)) })));
+}
+
+async function read(fetchResults, view) {
+  const own = ++latest;
+  const isLatest = () => own === latest;
+  state.textContent = "Reading…";
+  try {
+    const results = await fetchResults(isLatest);
+    if (!isLatest()) return;
+    const numbers = results.filter((result) => result.status !== "blank").length;
+    const unsure = results.filter((result) => result.status === "unsure").length;
+    state.textContent = numbers ? `Numbers: ${counted(numbers)}. Unsure: ${counted(unsure)}.` : "No number was found.";
+    showReadings(results, byId("try-results"), view);
+  } catch (error) {
+    if (!isLatest()) return;
+    state.textContent = `${sentence(error.message)}.`;
+    byId("try-results").replaceChildren();
+  }
+}
+
+function showPad(isShown) {
+  byId("pad-holder").hidden = !isShown;
+  byId("try-page").hidden = isShown;
+}
+
+function clear() {
+  latest++;
+  Object.assign(pen, { fillStyle: "#fff", strokeStyle: "#1a1f2b", lineWidth: PEN_PX, lineCap: "round" });
+  pen.fillRect(0, 0, pad.width, pad.height);
+  showPad(true);
+  byId("try-pages").hidden = true;
+  byId("try-results").replaceChildren();
+  state.textContent = invitation;
+}
+
+pad.onpointerdown = (down) => {
+  const pointOf = ({ offsetX, offsetY }) => [offsetX, offsetY].map((px) => (px * pad.width) / pad.clientWidth);
+  let last = pointOf(down);
+  pad.setPointerCapture(down.pointerId);
+  pad.onpointermove = (move) => {
+    pen.beginPath();
+    pen.moveTo(...last);
+    pen.lineTo(...(last = pointOf(move)));
+    pen.stroke();
+  };
+  pad.onpointermove(down); // A tap makes a decimal point.
+};
+pad.onlostpointercapture = () => {
+  pad.onpointermove = null;
+  readPad();
+};
+
+export const onKey = (event) => event.key === "Escape" && clear();
+byId("clear").onclick = clear;
+byId("choose-picture").onclick = fileChooser(takePicture);
+byId("try-pages").onchange = ({ target }) => takePicture(file, +target.value);
+clear();

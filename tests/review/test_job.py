@@ -1,0 +1,174 @@
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.reading.results import Box
+from inkdigit.reading.writers import write_results
+from inkdigit.review.job import Job
+from review import pile
+
+MISREAD = 1
+
+
+@pytest.fixture
+def corrected(results):
+    Job(results).correct(MISREAD, "17")
+    return results
+
+
+def read_again(path, rows):
+    write_results(rows, path)
+    return Job(path)
+
+
+def with_misread_row(**changes):
+    rows = pile.results()
+    rows[MISREAD] = replace(rows[MISREAD], **changes)
+    return rows
+
+
+def applied(job):
+    return {position: found.text for position in range(len(job.results)) if (found := job.correction(position))}
+
+
+def test_looking_leaves_no_file_and_correcting_leaves_the_results_alone(results):
+    before = results.read_bytes()
+    job = Job(results)
+    assert not job.store.path.exists()
+    job.correct(MISREAD, "17")
+    assert results.read_bytes() == before
+    assert sorted(path.name for path in results.parent.iterdir()) == [
+        "results.corrections.sqlite",
+        "results.csv",
+        "scans",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("typed", "text", "status", "reason"),
+    [
+        (" 017 ", "017", "ok", "corrected in review from 11"),
+        ("11", "11", "ok", "confirmed in review"),
+        ("", "", "blank", "corrected in review from 11"),
+        ("?", "?", "unsure", "illegible in review"),
+    ],
+)
+def test_each_kind_of_correction_reaches_the_table(results, typed, text, status, reason):
+    Job(results).correct(MISREAD, typed)
+    job = Job(results)
+    row = job.rows()[MISREAD]
+    assert (row.text, row.status, row.reason, row.alternatives) == (text, status, reason, ())
+    assert job.count_to_check() == 3
+
+
+@pytest.mark.parametrize(("position", "text"), [(-1, "1"), (7, "1"), (0, "1\n2"), (0, "1" * 201), (0, "\ud800")])
+def test_impossible_corrections_are_refused(results, position, text):
+    with pytest.raises(UsageError):
+        Job(results).correct(position, text)
+
+
+@settings(derandomize=True, max_examples=15, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.sampled_from(["undo", "reopen"]) | st.tuples(st.integers(0, 6), st.text("012", max_size=2))))
+def test_any_run_of_corrections_undos_and_restarts_acts_as_a_stack(results, steps):
+    results.with_suffix(".corrections.sqlite").unlink(missing_ok=True)
+    job, stack = Job(results), []
+    for step in steps:
+        if step == "undo":
+            assert job.undo() == (stack.pop()[0] if stack else None)
+        elif step == "reopen":
+            job = job.reopened()
+        else:
+            job.correct(*step)
+            stack.append(step)
+        assert applied(job) == dict(stack)
+
+
+def test_a_correction_follows_its_row_to_another_position_and_format(corrected):
+    assert applied(read_again(corrected.with_suffix(".json"), pile.results()[::-1])) == {5: "17"}
+
+
+@pytest.mark.parametrize("changes", [{"box": Box(333, 327, 164, 84), "text": "77"}, {"field": "renamed"}])
+def test_a_correction_survives_a_new_model_or_field_name(corrected, changes):
+    assert applied(read_again(corrected, with_misread_row(**changes))) == {MISREAD: "17"}
+
+
+@pytest.mark.parametrize("box", [Box(330, 330, 230, 80), Box(330, 330, 90, 80), Box(30, 800, 170, 80), None])
+def test_a_box_that_now_holds_other_ink_is_asked_about_again(corrected, box):
+    job = read_again(corrected, with_misread_row(box=box, text="175", status="ok", confidence=0.999))
+    row = job.rows()[MISREAD]
+    assert applied(job) == {}
+    assert (row.text, row.status, row.alternatives[0].text) == ("175", "unsure", "17")
+    job.correct(MISREAD, "175")
+    assert Job(corrected).rows()[MISREAD].status == "ok"
+
+
+def test_a_correction_follows_its_picture_when_two_files_swap_names(corrected):
+    a, b, spare = (corrected.parent / "scans" / name for name in ("a.png", "b.png", "spare"))
+    a.rename(spare), b.rename(a), spare.rename(b)
+    swapped = {"scans/a.png": "scans/b.png", "scans/b.png": "scans/a.png"}
+    rows = sorted(
+        (replace(row, file=swapped.get(row.file, row.file)) for row in pile.results()), key=lambda row: row.file
+    )
+    assert applied(read_again(corrected, rows)) == {4: "17"}
+
+
+def test_another_sheet_under_the_same_name_never_gets_the_correction(corrected):
+    pile.cover({"part_a": "11"}).save(corrected.parent / "scans/a.png")
+    assert applied(Job(corrected)) == {}
+    job = read_again(corrected, with_misread_row(text="42", status="ok"))
+    assert (applied(job), job.rows()[MISREAD].status, len(job.set_aside)) == ({}, "ok", 1)
+
+
+def test_a_correction_without_a_row_waits_for_the_row_to_come_back(corrected):
+    job = read_again(corrected, pile.results()[3:])
+    assert (applied(job), job.undo(), [kept.text for kept in job.set_aside]) == ({}, None, ["17"])
+    assert applied(read_again(corrected, pile.results()[1:])) == {0: "17"}
+
+
+def test_a_job_can_be_moved_and_its_pictures_touched(corrected, tmp_path):
+    moved = corrected.parent.rename(tmp_path / "elsewhere") / corrected.name
+    os.utime(moved.parent / "scans/a.png", (0, 0))
+    assert applied(read_again(moved, pile.results()[1:])) == {0: "17"}
+
+
+def test_the_same_results_need_no_pictures(corrected):
+    shutil.rmtree(corrected.parent / "scans")
+    assert applied(Job(corrected)) == {MISREAD: "17"}
+
+
+def test_pictures_are_found_from_where_read_ran_and_not_in_another_job(results, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(results.parent, tmp_path / "other"))
+    for copy, folder in [(results.parent / "out/r.csv", results.parent), (tmp_path / "r.csv", tmp_path / "other")]:
+        assert read_again(copy, pile.results()).files.folder == folder.resolve()
+    assert Job(results, pictures=tmp_path).files.folder == tmp_path
+
+
+@pytest.mark.parametrize(
+    ("pragma", "cause"), [("user_version = 2", "newer"), ("application_id = 5", "another program")]
+)
+def test_a_newer_or_foreign_corrections_file_is_refused(corrected, pragma, cause):
+    with closing(sqlite3.connect(corrected.with_suffix(".corrections.sqlite"))) as database:
+        database.execute(f"PRAGMA {pragma}")
+    with pytest.raises(InkdigitError, match=cause):
+        Job(corrected)
+
+
+def test_a_file_that_is_no_database_is_refused_untouched(results):
+    before = results.read_bytes()
+    with pytest.raises(InkdigitError, match="not a database"):
+        Job(results, corrections=results)
+    assert results.read_bytes() == before
+
+
+def test_a_correction_that_cannot_be_stored_is_not_applied(results):
+    job = Job(results, corrections=results.parent / "missing" / "c.sqlite")
+    with pytest.raises(InkdigitError, match="unable to open"):
+        job.correct(MISREAD, "17")
+    assert applied(job) == {}
