@@ -37,7 +37,7 @@ class FusedAugmenter(Augmenter):
             _warp[batch, runs](sources, drawn, indices, *settings, stage, stages, warps)
         if self.centered:
             sources, drawn = drawn, drawn.new_empty(runs, batch, sets.CENTERED_SIDE, sets.CENTERED_SIDE)
-            _center[(runs * batch,)](sources, drawn)
+            _center[(runs * batch,)](sources, drawn, num_warps=1)
         return drawn
 
 
@@ -56,16 +56,22 @@ def _signed(half_word: tl.tensor) -> tl.tensor:
 
 
 @kernel
-def _between(left: tl.tensor, middle: tl.tensor, right: tl.tensor) -> tl.tensor:
-    """Return `left @ middle @ right.T` to float32's precision."""
-    return tl.dot(tl.dot(left, middle, input_precision="tf32x3"), tl.trans(right), input_precision="tf32x3")
+def _precise_product(left: tl.tensor, right: tl.tensor) -> tl.tensor:
+    return tl.dot(left, right, input_precision="tf32x3")
 
 
 @kernel
-def _displacement(blur: tl.tensor, half_words: tl.tensor, warp: tl.tensor) -> tl.tensor:
-    field = _between(blur, _signed(half_words), blur)
-    peak = tl.maximum(tl.max(tl.abs(field)), 1e-12)
-    return field * (tl.load(warp + STRENGTH) / tl.where(tl.load(warp + TO_PEAK) > 0, peak, 1.0))
+def _displacements(blur: tl.tensor, key: tl.tensor, warp: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+    """Return the two elastic fields. They are blurred one above the other, which fills a tensor core's 64 rows."""
+    lines, across = tl.arange(0, 2 * TILE)[:, None], tl.arange(0, TILE)[None, :]
+    words = draw(key, across * SIDE + lines % TILE)  # transposed, since the blurring transposes once
+    fields = _precise_product(_signed(tl.where(lines < TILE, words >> 16, words & 0xFFFF)), blur)
+    fields = _precise_product(fields.reshape(2, TILE, TILE).permute(0, 2, 1).reshape(2 * TILE, TILE), blur)
+    fields = fields.reshape(2, TILE * TILE)
+    peaks = tl.maximum(tl.max(tl.abs(fields), 1, keep_dims=True), 1e-12)
+    fields *= tl.load(warp + STRENGTH) / tl.where(tl.load(warp + TO_PEAK) > 0, peaks, 1.0)
+    down, right = fields.trans().reshape(TILE, TILE, 2).split()
+    return down, right
 
 
 @kernel
@@ -107,9 +113,9 @@ def _warp(
     source_x = cos * x - sin * y + tl.sin(slant) / tl.cos(slant) * source_y + middle
     source_y += middle
     if tl.load(warp + STRENGTH) != 0:
-        blur, words = tl.load(smoothing + run * SIDE * SIDE + pixel, inside, 0.0), draw(key, pixel)
-        source_y += _displacement(blur, words >> 16, warp)
-        source_x += _displacement(blur, words & 0xFFFF, warp)
+        blur = tl.load(smoothing + run * SIDE * SIDE + (column * SIDE + row), inside, 0.0)
+        bend_y, bend_x = _displacements(blur, key, warp)
+        source_y, source_x = source_y + bend_y, source_x + bend_x
 
     picture = sources + (index % originals if STAGE == 0 else slot) * (SIDE * SIDE)
     top, left = tl.floor(source_y).to(tl.int32), tl.floor(source_x).to(tl.int32)
@@ -137,6 +143,7 @@ def _center(sources: tl.tensor, out: tl.tensor) -> None:
     picture = _pixels(sources + slot * (SIDE * SIDE), row, column)
     rows, height = _overlaps(tl.max(picture, 1))
     columns, width = _overlaps(tl.max(picture, 0))
-    centered = tl.div_rn(_between(rows, picture, columns), height * width) + 0.5001
+    sums = _precise_product(_precise_product(rows, picture), tl.trans(columns))
+    centered = tl.div_rn(sums, height * width) + 0.5001
     cell = (slot * CENTERED_SIDE + row) * CENTERED_SIDE + column
     tl.store(out + cell, centered.to(tl.uint8), (row < CENTERED_SIDE) & (column < CENTERED_SIDE))

@@ -1,16 +1,11 @@
 import copy
+from dataclasses import replace
 
-import numpy as np
 import pytest
 import torch
-from torch import nn
-from torch.nn import functional
 
-from inkdigit.augment import sample_indices
-from inkdigit.augment.device import Augmenter
-from inkdigit.augment.draws import MASK_STREAM, draw, stream_key
-from inkdigit.models.dropconnect import DropConnectLayer
-from inkdigit.models.network3 import HalfDropout
+from inkdigit.augment.draws import draw
+from inkdigit.training.autograd import AutogradEngine
 from inkdigit.training.stacked import engine_for, plain
 
 SETS = {
@@ -25,48 +20,17 @@ def flat(network):
     return torch.cat([parameter.detach().flatten().cpu() for parameter in network.parameters()])
 
 
-def train_by_hand(job, member, layers, steps):
-    """Train the member's own PyTorch module in float64, with the engine's masks and Caffe's update written out."""
-    network, sgd, batch = copy.deepcopy(member.network).double(), job.recipe.optimiser, job.recipe.batch_size
-    velocities = [torch.zeros_like(parameter) for parameter in network.parameters()]
-    augmenter = Augmenter([member.augmentation], [member.seed], torch.tensor(job.train.images))
-    layers, losses = {layer.name: layer for layer in layers}, []
-    for step, rate in enumerate(job.rates(0, steps).tolist()):
-        positions = step * batch + torch.arange(batch)[None]
-        indices = sample_indices(member.seed, positions, member.augmentation.size(len(job.train)))
-        keys = draw(stream_key(member.seed, MASK_STREAM), positions)
-        values, layer = augmenter(indices)[0, :, None].double(), None
-        for name, module in network.named_children():
-            layer = layers.get(name, layer)
-            if isinstance(module, DropConnectLayer):
-                keep = plain.weight_masks(layer, keys)[0, :, : layer.real_units]
-                channels_first = keep[..., : layer.fan_in].unflatten(2, (-1, layer.channels)).mT.flatten(2)
-                values = module.masked(values, channels_first, keep[..., layer.fan_in])
-            elif isinstance(module, nn.Dropout | HalfDropout):
-                gain = 2 if isinstance(module, nn.Dropout) else 1
-                values = values * plain.unit_masks(layer, keys)[0, :, : layer.real_units] * gain
-            else:
-                values = module(values)
-        loss = functional.cross_entropy(values, torch.tensor(job.train.labels)[indices[0] % len(job.train)])
-        losses.append(loss.item())
-        gradients = torch.autograd.grad(loss, list(network.parameters()))
-        for parameter, gradient, velocity in zip(network.parameters(), gradients, velocities, strict=True):
-            own_rate = rate * (sgd.bias_rate_factor if parameter.ndim == 1 else 1)
-            velocity.mul_(sgd.momentum).add_(own_rate * (gradient + sgd.weight_decay * parameter.data))
-            parameter.data -= velocity
-    return network, np.mean(losses)
-
-
 @pytest.mark.parametrize(("name", "side"), NETWORKS)
-def test_each_stacked_run_matches_its_own_module_trained_alone(make_job, name, side):
-    job = make_job(name, SETS[side], batch_size=4)
-    initial = [flat(member.network) for member in job.members]
+def test_each_stacked_run_matches_the_same_run_alone(make_job, name, side):
+    job = replace(make_job(name, SETS[side], batch_size=4), total_steps=3)
+    initial = copy.deepcopy(job.members)
     engine = engine_for(job)
-    expected = [train_by_hand(job, member, engine.stack.layers, 3) for member in job.members]
-    losses = engine.advance(0, 3)[:, 0]
-    for network, loss, start, (alone, loss_alone) in zip(engine.networks(), losses, initial, expected, strict=True):
-        assert (flat(network) - flat(alone)).norm() < 1e-3 * (flat(alone) - start).norm()
-        assert loss == pytest.approx(loss_alone, rel=1e-4)
+    figures = engine.advance(0, 3)
+    for member, network, own_figures in zip(initial, engine.networks(), figures, strict=True):
+        start, alone = flat(member.network), AutogradEngine(replace(job, members=(member,)))
+        assert own_figures == pytest.approx(alone.advance(0, 3)[0], rel=1e-4)
+        expected = flat(alone.networks()[0])
+        assert (flat(network) - expected).norm() < 1e-3 * (expected - start).norm()
 
 
 def test_a_resumed_stack_equals_an_unbroken_one(make_job):

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from inkdigit.models.dropconnect import DropConnectLayer
-from inkdigit.models.network3 import HalfDropout
+from inkdigit.models.masks import HalfDropout
 
 ALIGNMENT = 8
 WORD_BITS = 32

@@ -119,9 +119,8 @@ def _convolve_and_pool(
         lower_right = product(tl.load(patches + below + right, real, 0.0), weights, lower_right)
     upper, lower = tl.maximum(upper_left, upper_right), tl.maximum(lower_left, lower_right)
     winner = tl.where(lower > upper, tl.where(lower_right > lower_left, 3, 2), tl.where(upper_right > upper_left, 1, 0))
-    best = tl.maximum(upper, lower) + tl.load(
-        values + (run * (FAN_IN + 1) + FAN_IN) * UNITS + units, units < UNITS, 0.0
-    )
+    biases = tl.load(values + (run * (FAN_IN + 1) + FAN_IN) * UNITS + units, units < UNITS, 0.0)
+    best = tl.maximum(upper, lower) + biases
     if RELU:
         best, winner = tl.maximum(best, 0.0), tl.where(best > 0, winner, NO_WINNER)
     at, valid = run * (COUNT * UNITS) + (windows * UNITS + units), (windows < COUNT) & (units < UNITS)
@@ -185,7 +184,7 @@ def _input_gradient(
         column, taps = left - across, across * CHANNELS + lanes
         at = ((sample * CONVOLVED + row - down) * CONVOLVED + column) * UNITS + units[None, :]
         inside = (sample < BATCH) & (column >= 0) & (column < CONVOLVED) & (units[None, :] < UNITS)
-        real = (taps > -1) & (taps < KERNEL * CHANNELS) & (units[:, None] < UNITS)
+        real = (taps >= 0) & (taps < KERNEL * CHANNELS) & (units[:, None] < UNITS)
         weights = tl.load(rounded + (units[:, None] * FAN_IN + down * (KERNEL * CHANNELS) + taps), real, 0.0)
         total = product(tl.load(unpooled + at, inside, 0.0), weights, total)
     valid = (sample < BATCH) & (lanes < SPAN * CHANNELS) & (left * CHANNELS + lanes < SIDE * CHANNELS)

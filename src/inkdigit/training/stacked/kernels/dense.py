@@ -1,4 +1,4 @@
-"""Dense layers. Their cost is moving the weights, so a step reads them twice, writes them once and stores no gradient."""
+"""Dense layers. Moving weights is their cost, so a step reads them twice, writes them once and stores no gradient."""
 
 import torch
 import triton.language as tl
@@ -50,7 +50,7 @@ def _tiles(layer: Layer, batch: int) -> dict[str, dict[str, int]]:
     return {
         "forward": {"SAMPLES": min(samples, 128), "NEURONS": 64, "TAPS": 64, "num_warps": 4, "num_stages": 3},
         "score": {"SAMPLES": 16, "NEURONS": neurons, "TAPS": 128, "num_warps": 2, "num_stages": 3},
-        "backward": {"SAMPLES": samples, "NEURONS": min(neurons, 64), "TAPS": 64, "num_warps": warps, "num_stages": 2},
+        "backward": {"SAMPLES": samples, "NEURONS": min(neurons, 64), "TAPS": 64, "num_warps": warps, "STAGES": 2},
     }
 
 
@@ -118,7 +118,7 @@ def _backward(
     inputs: tl.tensor, gradient: tl.tensor, out: tl.tensor, values: tl.tensor, velocity: tl.tensor, rates: tl.tensor,
     BATCH: tl.constexpr, FAN_IN: tl.constexpr, UNITS: tl.constexpr,
     RELU_BELOW: tl.constexpr, GAIN_BELOW: tl.constexpr, MOMENTUM: tl.constexpr,
-    SAMPLES: tl.constexpr, NEURONS: tl.constexpr, TAPS: tl.constexpr,
+    SAMPLES: tl.constexpr, NEURONS: tl.constexpr, TAPS: tl.constexpr, STAGES: tl.constexpr,
 ) -> None:  # fmt: skip
     """A program owns the weights of some inputs. It uses each for the input gradient, and then updates it."""
     run = tl.program_id(1).to(tl.int64)
@@ -133,7 +133,7 @@ def _backward(
         slots, valid = (run * BATCH + samples) * FAN_IN + taps, (samples < BATCH) & (taps < FAN_IN)
         seen = tl.load(inputs + slots, valid, 0.0)
         total = tl.zeros((SAMPLES, TAPS), tl.float32)
-        for start in range(0, UNITS, NEURONS):
+        for start in tl.range(0, UNITS, NEURONS, num_stages=STAGES):  # named here, it prefetches velocities too
             units = start + tl.arange(0, NEURONS)
             present = (samples < BATCH) & (units[None, :] < UNITS)
             slopes = tl.load(gradient + (samples * UNITS + units[None, :]), present, 0.0)

@@ -23,7 +23,7 @@ class DropConnect:
         self.gradient = torch.empty_like(self.outputs)  # of the loss, by the sums before the ReLU
         # One warp a program keeps every sum inside a warp, with no barrier in the loops.
         self.tiles = {
-            "forward": {"SAMPLES": 4, "NEURONS": 38, "TAPS": next_power_of_2(layer.fan_in), "num_warps": 1},
+            "forward": {"SAMPLES": 2, "NEURONS": 38, "TAPS": next_power_of_2(layer.fan_in), "num_warps": 1},
             "input_gradient": {"SAMPLES": 8, "TAPS": 256, "num_warps": 1},
             "update": {"NEURONS": 8, "TAPS": 256, "num_warps": 1},
         }

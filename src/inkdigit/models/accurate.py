@@ -1,0 +1,51 @@
+"""`accurate`: the highest accuracy, for those who have a GPU."""
+
+from dataclasses import dataclass
+
+from torch import nn
+
+from inkdigit.errors import UsageError
+from inkdigit.models.layers import PixelScale, named_layers
+from inkdigit.models.optimisers import AdamW, Triangle
+from inkdigit.models.recipe import Architecture, NetworkRecipe
+from inkdigit.models.registry import register
+
+
+@dataclass(frozen=True)
+class PoolingFreeNet(Architecture):
+    """Unpadded convolutions with batch norm, after An et al. (2020). The maps shrink only by losing their borders."""
+
+    kernel_px: int = 5
+    widths: tuple[int, ...] = (32, 64, 96, 128, 160)
+
+    def build(self, side_px: int, class_count: int) -> nn.Sequential:
+        last_px = side_px - len(self.widths) * (self.kernel_px - 1)
+        if last_px < 1:
+            raise UsageError(f"{len(self.widths)} convolutions of {self.kernel_px} px do not fit {side_px} px images")
+        layers: dict[str, nn.Module] = {}
+        for number, (inputs, outputs) in enumerate(zip((1, *self.widths), self.widths, strict=False), start=1):
+            layers[f"conv{number}"] = nn.Conv2d(inputs, outputs, self.kernel_px, bias=False)
+            layers[f"norm{number}"] = nn.BatchNorm2d(outputs)
+            layers[f"relu{number}"] = nn.ReLU()
+        return named_layers(
+            scale=PixelScale(255),
+            **layers,
+            flatten=nn.Flatten(),
+            output=nn.Linear(self.widths[-1] * last_px**2, class_count, bias=False),
+            output_norm=nn.BatchNorm1d(class_count),
+        )
+
+
+register(
+    NetworkRecipe(
+        name="accurate",
+        summary="the most accurate: a pooling-free network with averaged weights, for a GPU",
+        network=PoolingFreeNet(),
+        augment="affine",
+        optimiser=AdamW(0.003, weight_decay=0.05),
+        schedule=Triangle(0.05),
+        batch_size=256,
+        epochs=100,
+        average_decay=0.999,
+    )
+)
