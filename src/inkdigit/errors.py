@@ -1,5 +1,8 @@
 """The errors that users can cause. Each message is one line: what was wrong, and what to do."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InkdigitError(Exception):
     """Bad input, such as a damaged file. The command prints the message and exits with 1."""
@@ -7,3 +10,18 @@ class InkdigitError(Exception):
 
 class UsageError(InkdigitError, ValueError):
     """A wrong name, option or combination of them. The command exits with 2."""
+
+
+_TRAINING_MODULES = {"torch", "numba", "llvmlite", "onnx", "sklearn", "scipy", "matplotlib", "safetensors"}
+_TRAINING_MODULES |= {"huggingface_hub", "threadpoolctl"}
+
+
+@contextmanager
+def naming_extras() -> Iterator[None]:
+    """Turn the failed import of an optional library into advice on what to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in _TRAINING_MODULES:
+            raise
+        raise UsageError('this needs the training extra: in the source folder, run pip install ".[train]"') from error

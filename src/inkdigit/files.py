@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from inkdigit.errors import UsageError
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -26,3 +28,11 @@ def write_atomically(path: Path, content: bytes | str) -> None:
     """Write all of `content` (text as UTF-8) to `path`, or leave `path` as it was."""
     with replacing(path) as scratch:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def check_output(path: Path, *, overwrite: bool) -> None:
+    """Refuse, before any long work, an output that is a folder or that would replace a file unasked."""
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder; name a file")
+    if path.exists() and not overwrite:
+        raise UsageError(f"{path} exists; pass --overwrite to replace it")

@@ -5,10 +5,12 @@ A command module defines `command` and imports the library inside it, so that `-
 
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
-from inkdigit.errors import InkdigitError, UsageError
+from inkdigit import __version__
+from inkdigit.errors import InkdigitError, UsageError, naming_extras
 
 COMMANDS = ("read", "review", "tune", "train", "evaluate", "ensemble", "augment", "study", "list")
 
@@ -21,7 +23,7 @@ def build_app() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    app.callback()(lambda: None)
+    app.callback()(_options)
     for name in COMMANDS:
         try:
             app.command(name)(import_module(f"inkdigit.cli.{name}").command)
@@ -30,10 +32,25 @@ def build_app() -> typer.Typer:
     return app
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"inkdigit {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Declare the options that come before a command."""
+
+
 def main() -> None:
     """Run a command, and turn every error that a user can cause into one line."""
     try:
-        build_app()()
+        with naming_extras():
+            build_app()()
     except (InkdigitError, OSError) as error:
         print(f"inkdigit: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)

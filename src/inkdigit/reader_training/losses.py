@@ -11,14 +11,38 @@ from inkdigit.reading.maps import Map
 def field_loss(network: nn.Module, batch: list[Tensor]) -> Tensor:
     """CTC on the text, and where a symbol is seen, the error in the writing's top and bottom."""
     pictures, labels, extents = batch
-    out = _forward(network, _retoned(_bent(pictures[:, None] / LEVELS)))
-    scores, lengths = out[..., :-2].log_softmax(2), (labels > 0).sum(1)
-    frames = torch.full_like(lengths, scores.shape[1])
-    text = F.ctc_loss(scores.transpose(0, 1), labels.long(), frames, lengths, reduction="none", zero_infinity=True)
-    seen = 1 - scores[..., :1].detach().exp()
-    # Users' own pictures come with no extent.
-    misplaced = (out[..., -2:] - extents[:, None].nan_to_num()).abs() * seen * extents[:, None].isfinite()
-    return text.mean() + 2 * misplaced.sum() / (seen.sum() + 1)
+    out = _forward(network, _distorted(pictures))
+    return _text_loss(out, labels) + _extent_loss(out, extents[:, None])
+
+
+def labelled_loss(network: nn.Module, batch: list[Tensor]) -> Tensor:
+    """CTC alone, for users' pictures, whose extents are not known."""
+    return _text_loss(_forward(network, _distorted(batch[0])), batch[1])
+
+
+def memory_loss(network: nn.Module, original: nn.Module, batch: list[Tensor]) -> Tensor:
+    """How far the network has strayed from the original's answers, which say more than labels would."""
+    pictures = _distorted(batch[0])
+    with torch.no_grad():
+        before = _forward(original, pictures)
+    out = _forward(network, pictures)
+    strayed = F.kl_div(out[..., :-2].log_softmax(2), before[..., :-2].softmax(2), reduction="batchmean")
+    return strayed + _extent_loss(out, before[..., -2:])
+
+
+def _text_loss(out: Tensor, labels: Tensor) -> Tensor:
+    scores, lengths = out[..., :-2].log_softmax(2).transpose(0, 1), (labels > 0).sum(1)
+    frames = torch.full_like(lengths, len(scores))
+    return F.ctc_loss(scores, labels.long(), frames, lengths, reduction="none", zero_infinity=True).mean()
+
+
+def _extent_loss(out: Tensor, extents: Tensor) -> Tensor:
+    seen = 1 - out[..., :-2].detach().softmax(2)[..., :1]
+    return 2 * ((out[..., -2:] - extents).abs() * seen).sum() / (seen.sum() + 1)
+
+
+def _distorted(pictures: Tensor) -> Tensor:
+    return _retoned(_bent(pictures[:, None] / LEVELS))
 
 
 def page_loss(network: nn.Module, batch: list[Tensor]) -> Tensor:

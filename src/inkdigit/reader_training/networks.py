@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from inkdigit.reading.framing import FIELD_HEIGHT_PX
 
 Pair = tuple[int, int]
+WIDTHS = (24, 48, 96, 160)  # the shipped recogniser's channels, from the finest stage to the line
 
 
 class Unit(nn.Module):

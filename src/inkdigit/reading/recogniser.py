@@ -1,5 +1,76 @@
-"""Reads one whole field with the CTC network."""
+"""Reads one whole field with the CTC network, and looks again if the first look leaves doubt."""
 
-from inkdigit.reading.evidence import NOT_A_DIGIT
+from dataclasses import replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from inkdigit.errors import InkdigitError
+from inkdigit.images import Grey
+from inkdigit.model_file import Model
+from inkdigit.reading import ctc
+from inkdigit.reading.calibration import Calibration
+from inkdigit.reading.evidence import NOT_A_DIGIT, Evidence
+from inkdigit.reading.framing import FIELD_HEIGHT_PX, field_input
 
 LABELS = (*"0123456789.,-/:", NOT_A_DIGIT)
+MAX_FIELD_ASPECT = 200
+CLEAR = 0.995  # a first look this probable is not checked
+SMALL_WRITING = 0.3  # of the field's height; a first look at such writing is always checked
+# Later looks: the share of the height that the writing is brought to, and how much it is stretched sideways.
+SECOND_LOOKS = ((0.72, 1.0), (0.6, 1.25))
+_MARGIN_PX = 6
+
+
+class Look(NamedTuple):
+    """Frames in CTC form, and the top and bottom of the writing as shares of the picture's height."""
+
+    frames: NDArray[np.float32]
+    top: float
+    bottom: float
+
+
+class Recogniser:
+    """The field reader. It may be called from several threads at once."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self.calibration = Calibration.of(model)
+
+    def examine(self, grey: Grey) -> Evidence:
+        """Return the evidence for an upright field of dark ink on light paper."""
+        if grey.shape[1] > MAX_FIELD_ASPECT * grey.shape[0]:
+            raise InkdigitError(f"a field may be at most {MAX_FIELD_ASPECT} times as wide as it is high")
+        first = self.look(grey)
+        evidence = Evidence((first.frames,), self._model.info.labels, self.calibration)
+        if evidence.probability(evidence.text) >= CLEAR and first.bottom - first.top >= SMALL_WRITING:
+            return evidence
+        later = [self.look(_zoomed(grey, first, share), stretch).frames for share, stretch in SECOND_LOOKS]
+        return replace(evidence, looks=(first.frames, *later))
+
+    def look(self, grey: Grey, stretch: float = 1.0) -> Look:
+        """Run the network once."""
+        levels = field_input(grey, stretch)
+        padded = np.zeros((1, 1, FIELD_HEIGHT_PX, max(32, (levels.shape[1] + 2 * _MARGIN_PX) & ~3)), np.float32)
+        padded[0, 0, :, _MARGIN_PX : _MARGIN_PX + levels.shape[1]] = levels
+        out = self._model.run(padded)[0][0]
+        frames = np.exp(out[:, :-2] - out[:, :-2].max(axis=1, keepdims=True))
+        frames /= frames.sum(axis=1, keepdims=True)
+        seen = 1 - frames[:, 0]
+        top, bottom = (seen @ out[:, -2:] / seen.sum()).tolist() if seen.sum() > 0.3 else (0.15, 0.85)
+        return Look(ctc.squeezed(frames), top, bottom)
+
+
+def _zoomed(grey: Grey, first: Look, share: float) -> Grey:
+    """Cut or pad the rows so that the writing takes `share` of the height. No column goes, so no sign is lost."""
+    height = len(grey)
+    half = height * min(1.0, max(0.2, first.bottom - first.top)) / share / 2
+    middle = height * min(0.9, max(0.1, (first.top + first.bottom) / 2))
+    top, bottom = int(middle - half), int(middle + half) + 1
+    kept = grey[max(0, top) : bottom]
+    paper = float(np.median(kept[::2, ::2]))
+    return np.asarray(
+        cv2.copyMakeBorder(kept, max(0, -top), max(0, bottom - height), 0, 0, cv2.BORDER_CONSTANT, value=paper)
+    )

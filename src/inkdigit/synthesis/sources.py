@@ -15,6 +15,7 @@ from inkdigit.synthesis.bank import PRINT, SCRIPT, TRACED, Glyph
 from inkdigit.synthesis.strokes import STEP, bounds, merge, moved, path, resample
 from inkdigit.synthesis.tracing import centre_line, outline, trace
 
+FONT_PX = 110
 FONT_SYMBOLS = string.digits + string.ascii_letters + ".,-/:$#%()&"
 ASCENDING, DESCENDING = "bdfhklt" + string.ascii_uppercase + string.digits, "gjpqy"
 
@@ -48,23 +49,35 @@ def font_glyphs(folder: Path) -> Iterator[Glyph]:
     """Trace the fonts in `folder`'s sub-folders, print/ and script/."""
     for kind in (PRINT, SCRIPT):
         for file in sorted((folder / kind.rstrip(":")).iterdir()):
-            font = ImageFont.truetype(file, 110)
-            height_px = -min(font.getbbox("8", anchor="ls")[1], 0.9 * font.getbbox("hEl", anchor="ls")[1])
-            for symbol in FONT_SYMBOLS:
-                canvas = Image.new("L", (360, 320))
-                ImageDraw.Draw(canvas).text((80, 200), symbol, fill=255, font=font, anchor="ls")
-                solid = np.pad(np.asarray(canvas)[1:-1, 1:-1] > 100, 1).astype(np.uint8)
-                inks = {kind: outline(solid)}
-                if kind == SCRIPT and symbol.isalnum():
-                    inks[TRACED] = trace(solid, STEP * height_px)
-                for prefix, ink in inks.items():
-                    if len(ink) < 3:
-                        continue
-                    left, top, _, bottom = bounds(ink)
-                    if kind == PRINT or not symbol.isdigit():
-                        top, bottom = 200 - height_px, 200
-                    unit = 1 / (bottom - top)
-                    yield Glyph(prefix + file.stem, symbol, moved(ink, -left * unit, -top * unit, unit, unit))
+            yield from _traced_font(ImageFont.truetype(file, FONT_PX), kind, file.stem)
+
+
+def bundled_glyphs(pictures: NDArray[np.uint8], labels: Iterable[object]) -> Iterator[Glyph]:
+    """Trace what every installation has: some MNIST digits, and the font that comes with Pillow."""
+    yield from picture_glyphs("mnist", pictures, labels)
+    font = ImageFont.load_default(FONT_PX)
+    assert isinstance(font, ImageFont.FreeTypeFont)
+    for kind in (PRINT, SCRIPT):
+        yield from _traced_font(font, kind, "default")
+
+
+def _traced_font(font: ImageFont.FreeTypeFont, kind: str, name: str) -> Iterator[Glyph]:
+    height_px = -min(font.getbbox("8", anchor="ls")[1], 0.9 * font.getbbox("hEl", anchor="ls")[1])
+    for symbol in FONT_SYMBOLS:
+        canvas = Image.new("L", (360, 320))
+        ImageDraw.Draw(canvas).text((80, 200), symbol, fill=255, font=font, anchor="ls")
+        solid = np.pad(np.asarray(canvas)[1:-1, 1:-1] > 100, 1).astype(np.uint8)
+        inks = {kind: outline(solid)}
+        if kind == SCRIPT and symbol.isalnum():
+            inks[TRACED] = trace(solid, STEP * height_px)
+        for prefix, ink in inks.items():
+            if len(ink) < 3:
+                continue
+            left, top, _, bottom = bounds(ink)
+            if kind == PRINT or not symbol.isdigit():
+                top, bottom = 200 - height_px, 200
+            unit = 1 / (bottom - top)
+            yield Glyph(prefix + name, symbol, moved(ink, -left * unit, -top * unit, unit, unit))
 
 
 def _pen_glyph(symbol: str, strokes: list[list[list[int]]]) -> Glyph:

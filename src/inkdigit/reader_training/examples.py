@@ -1,0 +1,106 @@
+"""A user's labelled crops: loading them, completing their labels, varying them and scoring a reader on them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from inkdigit.errors import InkdigitError
+from inkdigit.images import Grey, load_page
+from inkdigit.reader_training.samples import LONGEST_LABEL
+from inkdigit.reading.decoding import best_readings
+from inkdigit.reading.evidence import Evidence
+from inkdigit.reading.framing import FIELD_HEIGHT_PX, dark_on_light, resized
+from inkdigit.reading.recogniser import LABELS, Recogniser
+from inkdigit.reading.rules import Rules
+from inkdigit.synthesis.fields import Field
+from inkdigit.tabular import labelled_files
+
+MAX_EXAMPLES = 100_000
+_MARK = re.compile(r"[-.,/:]")
+
+
+class Example(NamedTuple):
+    """A crop, dark on light, and its label."""
+
+    picture: Grey
+    label: str
+
+
+@dataclass(frozen=True)
+class Convention:
+    """What a folder's labels leave out. Training on such labels as they stand would teach the reader to lose it."""
+
+    omits_marks: bool
+    omits_leading_zeros: bool
+
+    @classmethod
+    def of(cls, examples: Sequence[Example]) -> "Convention":
+        labels = [example.label for example in examples]
+        return cls(not any(map(_MARK.search, labels)), not any(re.match(r"0\d", label) for label in labels))
+
+    def matches(self, text: str, label: str) -> bool:
+        """Say whether a reading agrees with a label, as far as the label goes."""
+        if self.omits_marks:
+            text = _MARK.sub("", text)
+        if self.omits_leading_zeros:
+            text = re.sub(r"^0+(?=\d)", "", text)
+        return Evidence.same_reading(text, label)
+
+    def completed(self, label: str, evidence: Evidence) -> str:
+        """Return the label with the marks and zeros put back that the reader sees in the picture."""
+        if self.matches(evidence.text, label):
+            return evidence.text if len(evidence.text) <= LONGEST_LABEL else label
+        between = f"{_MARK.pattern}?" if self.omits_marks else ""
+        zeros = "0*" if self.omits_leading_zeros else ""
+        pattern = between + zeros + between.join(map(re.escape, label))
+        fitting = best_readings(evidence, Rules(pattern=pattern), 1) if label else []
+        return next((text for text in fitting if len(text) <= LONGEST_LABEL), label)
+
+
+def load_examples(folder: Path) -> list[Example]:
+    """Load a labelled folder of cropped fields."""
+    listed = labelled_files(folder)
+    if len(listed) > MAX_EXAMPLES:
+        raise InkdigitError(f"{folder} has {len(listed):,} pictures; the limit is {MAX_EXAMPLES:,}")
+    examples = []
+    for file, written in listed:
+        label = "".join(written.split())
+        if len(label) > LONGEST_LABEL or not set(label) <= set(LABELS):
+            allowed = f"at most {LONGEST_LABEL} of 0-9 {' '.join(LABELS[10:])}"
+            raise InkdigitError(f"{file.name} is labelled {written!r}, but a label is {allowed}")
+        grey = dark_on_light(load_page(file))
+        scale = min(1.0, 3 * FIELD_HEIGHT_PX / len(grey))
+        examples.append(Example(resized(grey, max(1, round(scale * grey.shape[1])), round(scale * len(grey))), label))
+    return examples
+
+
+def score(
+    recogniser: Recogniser, examples: Sequence[Example], convention: Convention
+) -> tuple[list[float], list[bool]]:
+    """Return each reading's raw probability, and whether it is right."""
+    seen = [recogniser.examine(example.picture) for example in examples]
+    right = [convention.matches(evidence.text, label) for evidence, (_, label) in zip(seen, examples, strict=True)]
+    return [evidence.probability(evidence.text) for evidence in seen], right
+
+
+def varied(examples: Sequence[Example], rng: Random) -> Iterator[Field]:
+    """Yield the examples in random order for ever, each time cropped, tilted and inked a little differently."""
+    while True:
+        for picture, label in rng.sample(examples, len(examples)):
+            height, width = picture.shape
+            above, below = (height * rng.uniform(-0.05, 0.14) for _ in range(2))
+            before, after = (height * rng.uniform(0, 0.15) for _ in range(2))
+            size = round(width + before + after), max(1, round(height + above + below))
+            matrix = cv2.getRotationMatrix2D((width / 2, height / 2), rng.gauss(0, 2.5) * min(1, 2 * height / width), 1)
+            matrix[:, 2] += before, above
+            moved = cv2.warpAffine(picture, matrix, size, borderValue=float(np.median(picture)))
+            if rng.random() < 0.3:
+                rework = rng.choice((cv2.erode, cv2.erode, cv2.dilate))
+                moved = cv2.addWeighted(moved, 0.5, rework(moved, np.ones((2, 2), np.uint8)), 0.5, 0)
+            yield Field(np.asarray(moved), label, (0, 0, *size))

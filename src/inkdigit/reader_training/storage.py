@@ -1,0 +1,49 @@
+"""Between the reader's networks in PyTorch and their model files."""
+
+import copy
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import nn
+
+from inkdigit.errors import InkdigitError
+from inkdigit.model_file import Model
+from inkdigit.models.export import trace_graph
+from inkdigit.reader_training.networks import RecogniserNetwork, fold
+from inkdigit.reading.framing import FIELD_HEIGHT_PX
+
+_HALF = ".half"
+
+
+def to_graph(network: nn.Module) -> onnx.ModelProto:
+    """Return the network's graph. Weights are stored as float16, which halves the file, and widened on opening."""
+    is_recogniser = isinstance(network, RecogniserNetwork)
+    example = torch.zeros(1, 1, FIELD_HEIGHT_PX if is_recogniser else 64, 64)
+    axes = {"ink": {3: "width"} if is_recogniser else {2: "height", 3: "width"}}
+    model = trace_graph(fold(copy.deepcopy(network).cpu().float()), example, "ink", "scores", axes)
+    del model.graph.output[0].type.tensor_type.shape.dim[:]
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    for weight in model.graph.initializer:
+        if weight.data_type == onnx.TensorProto.FLOAT:
+            name = weight.name
+            weight.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weight).astype(np.float16), name + _HALF))
+            model.graph.node.insert(0, helper.make_node("Cast", [name + _HALF], [name], to=onnx.TensorProto.FLOAT))
+    return model
+
+
+def load_recogniser(path: Path) -> RecogniserNetwork:
+    """Return the network in a recogniser's file, with its batch norms folded in."""
+    info = Model(path).info
+    if info.kind != "recogniser":
+        raise InkdigitError(f"{path} is a {info.kind}; only a recogniser can be tuned")
+    stored = onnx.load(path, load_external_data=False).graph.initializer
+    weights = {w.name.removesuffix(_HALF): torch.tensor(numpy_helper.to_array(w), dtype=torch.float32) for w in stored}
+    try:
+        network = RecogniserNetwork(len(info.labels) + 1, tuple(info.origin["widths"]))
+        fold(network).load_state_dict(weights)
+    except (KeyError, RuntimeError, ValueError) as error:
+        raise InkdigitError(f"{path} holds a network that this version cannot tune") from error
+    return network

@@ -1,0 +1,112 @@
+"""Finds writing and table cells with the detector network, at whatever scales the writing needs."""
+
+import cmath
+import math
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from inkdigit.model_file import Model
+from inkdigit.reading.framing import page_input
+from inkdigit.reading.maps import FARTHEST_END, HEIGHT_UNIT_PX, SIDE_MULTIPLE_PX, STRIDE_PX, Map
+from inkdigit.reading.regions import Region, View
+
+USUAL_PIXELS = 420_000  # what a page is first reduced to
+MOST_PIXELS = 6_000_000
+THUMBNAIL_PX = 80
+LONGEST_SIDE_PX = 8192
+# The heights of writing, in the network's pixels, that it finds well.
+SMALLEST_PX, BEST_PX, LARGEST_PX = 11.0, 19.0, 75.0
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The writing in a view, in its pixels, and the table cells as a map at `cell_scale` times its size."""
+
+    regions: list[Region]
+    cell_map: NDArray[np.bool_]
+    cell_scale: float
+
+    @property
+    def direction(self) -> complex:
+        """The way the writing runs, by a vote in which longer writing counts more."""
+        votes = (cmath.rect(r.presence * min(3.0, r.width / r.height) ** 0.5, r.angle_rad) for r in self.regions)
+        return sum(votes, 0j)
+
+
+class Detector:
+    """The one way of finding numbers. It may be called from several threads at once."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def find(self, view: View) -> Findings:
+        """Return all the writing in a view of dark ink on light paper."""
+        area, short_side = view.width * view.height, min(view.width, view.height)
+        largest_scale = min(math.sqrt(MOST_PIXELS / area), LONGEST_SIDE_PX / max(view.width, view.height))
+        scale = min(math.sqrt(USUAL_PIXELS / area), max(1.0, 64 / short_side), largest_scale)
+        found = self._find_at(view, scale)
+        thumbnail_scale = THUMBNAIL_PX / short_side
+        if thumbnail_scale < 0.7 * scale:
+            found = _merged(self._find_at(view, thumbnail_scale).regions, found, scale)
+        numbers = [region.height for region in found.regions if region.numberness > 0.3]
+        small_px = float(np.percentile(numbers, 30)) * scale if numbers else BEST_PX / 2
+        finer = min(scale * BEST_PX / small_px, 2.0 if numbers else 1.0, largest_scale)
+        if small_px < SMALLEST_PX and finer > 1.3 * scale:
+            found = _merged(found.regions, self._find_at(view, finer), finer)
+        return found
+
+    def _find_at(self, view: View, scale: float) -> Findings:
+        levels = page_input(view.cut(view.whole, scale))
+        height, width = levels.shape
+        padded = np.pad(levels, ((0, -height % SIDE_MULTIPLE_PX), (0, -width % SIDE_MULTIPLE_PX)))
+        maps = self._model.run(padded[None, None])[0][0][:, : -(-height // STRIDE_PX), : -(-width // STRIDE_PX)]
+        _, labels, boxes, _ = cv2.connectedComponentsWithStats((maps[Map.CORE] > -0.6).astype(np.uint8), connectivity=4)
+        regions = []
+        for label, (left, top, columns, rows, _) in enumerate(boxes.tolist()[1:], 1):
+            ys, xs = np.nonzero(labels[top : top + rows, left : left + columns] == label)
+            values = maps[:, ys + top, xs + left]
+            if values[Map.CORE].max() > 0.2:
+                regions.append(_region(values, (xs + left + 0.5 + 1j * (ys + top + 0.5)) * STRIDE_PX, scale))
+        return Findings(regions, maps[Map.CELL] > 0, scale / STRIDE_PX)
+
+
+def _region(values: NDArray[np.float32], points: NDArray[np.complex128], scale: float) -> Region:
+    """Turn one core's pixels, as x + iy, and their predictions into a rectangle."""
+    means = values.mean(axis=1).tolist()
+    heights = HEIGHT_UNIT_PX * np.exp(values[Map.LOG_HEIGHT].clip(-2, 3))
+    height = float(heights.mean())
+    heading = cmath.rect(1, math.atan2(means[Map.SIN], means[Map.COS]))
+    centre = complex(points.mean())
+    local = (points - centre) / heading
+    if np.ptp(local.real) > 2.5 * height:  # a long core shows its tilt better than any one pixel can
+        tilt = cmath.rect(1, math.atan(local.real @ local.imag / (local.real @ local.real)))
+        heading, local = heading * tilt, local / tilt
+    # Each end is placed by the pixels nearest to it.
+    near_start, near_end = local.real < local.real.min() + 0.4 * height, local.real > local.real.max() - 0.4 * height
+    start = float((local.real - heights * values[Map.TO_START].clip(0, FARTHEST_END / 2))[near_start].mean())
+    end = float((local.real + heights * values[Map.TO_END].clip(0, FARTHEST_END / 2))[near_end].mean())
+    middle = (centre + heading * complex((start + end) / 2, height * means[Map.TO_MIDDLE])) / scale
+    width = max(end - start, 0.2 * height)
+    presence, numberness = _chance(float(values[Map.CORE].max())), _chance(means[Map.NUMBER])
+    return Region(middle.real, middle.imag, width / scale, height / scale, cmath.phase(heading), presence, numberness)
+
+
+def _chance(log_odds: float) -> float:
+    return 0.5 + 0.5 * math.tanh(log_odds / 2)
+
+
+def _merged(coarse: list[Region], fine: Findings, fine_scale: float) -> Findings:
+    """Take from a coarser pass the writing that was too large for a finer one."""
+    large = []
+    for region in coarse:
+        height_px = region.height * fine_scale
+        within = [other for other in fine.regions if region.covers(other)]
+        # Lines of small writing blur into what looks like one large word.
+        is_crowd = sum(other.presence > 0.9 and other.height < 0.4 * region.height for other in within) > 2
+        if region.presence > 0.85 and not is_crowd and height_px > (LARGEST_PX if within else 2 * BEST_PX):
+            large.append(region)
+    rest = [other for other in fine.regions if not any(region.covers(other) for region in large)]
+    return replace(fine, regions=rest + large)

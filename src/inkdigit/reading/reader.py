@@ -1,0 +1,197 @@
+"""The reader: pictures in, calibrated results out."""
+
+import cmath
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache, reduce
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+
+from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.images import Grey, Source
+from inkdigit.model_file import Model
+from inkdigit.reading.batch import read_sources
+from inkdigit.reading.detector import Detector, Findings
+from inkdigit.reading.digitwise import DigitwiseReader
+from inkdigit.reading.evidence import NOT_A_DIGIT, Evidence
+from inkdigit.reading.framing import FAINTEST_INK, dark_on_light
+from inkdigit.reading.judge import judge
+from inkdigit.reading.layout import SURELY_A_WORD, Spot, arrange, is_one_field
+from inkdigit.reading.recogniser import Recogniser
+from inkdigit.reading.regions import Region, View
+from inkdigit.reading.results import Box, Result
+from inkdigit.reading.rules import Rules
+
+Layout = Literal["auto", "page", "field"]
+WEIGHTS = Path(__file__).parent.parent / "weights"
+MAX_SPOTS = 20_000
+
+Sighting = tuple[Spot, Evidence | None]  # no evidence: bare paper
+
+
+@cache
+def shipped(name: Literal["recogniser", "detector"]) -> Model:
+    """Return one of the package's own models. Each call of it takes one core; batches bring the others in."""
+    return Model(WEIGHTS / f"{name}.onnx", threads=1)
+
+
+class Reader:
+    """Reads handwritten numbers. One reader serves any number of pictures and threads.
+
+    `model` is a file from `inkdigit train` or `inkdigit tune`. With `layout="field"` each picture is one cropped field
+    and gives one result. A result is `ok` if its chance of error is at most `max_error` and it keeps `rules`.
+
+        reader = Reader(max_error=0.001)
+        for result in reader.read_many(["scans", "more.pdf"]):
+            print(result.file, result.text, result.status)
+    """
+
+    def __init__(
+        self,
+        model: Path | str | None = None,
+        *,
+        layout: Layout = "auto",
+        max_error: float = 0.01,
+        rules: Rules | None = None,
+    ) -> None:
+        if layout not in get_args(Layout):
+            raise UsageError(f"the layout is auto, page or field, not {layout!r}")
+        if not 0 <= max_error <= 1:
+            raise UsageError(f"the largest error is a chance from 0 to 1, such as 0.01, not {max_error}")
+        self.layout, self.max_error, self.rules = layout, max_error, rules
+        opened = shipped("recogniser") if model is None else Model(model, threads=1)
+        if opened.info.kind == "detector":
+            raise InkdigitError(f"{opened.name} only finds writing; give a model from `inkdigit train` or `tune`")
+        self._fields: Recogniser | DigitwiseReader
+        if opened.info.kind == "classifier":
+            self._fields = DigitwiseReader(opened, Recogniser(shipped("recogniser")))
+            self._drops_words = self._fields.knows_only_digits
+        else:
+            self._fields, self._drops_words = Recogniser(opened), True
+
+    def read(self, source: Source) -> list[Result]:
+        """Return the results of a picture, PDF or folder, in reading order. A bad file gives a `failed` result."""
+        return list(self.read_many([source]))
+
+    def read_many(self, sources: Iterable[Source]) -> Iterator[Result]:
+        """Yield the results of many sources in their order, using every core."""
+        return read_sources(sources, self.read_page)
+
+    def read_page(self, grey: Grey) -> list[Result]:
+        """Return the results of one decoded page: at least one, which is `blank` if there is no number."""
+        if self.layout != "field":
+            view = View(dark_on_light(grey))
+            findings = Detector(shipped("detector")).find(view)
+            if self.layout == "page" or not is_one_field(view, findings):
+                return self._read_sheet(view, findings)
+        result = judge(self.examine(grey), self.rules, self.max_error)
+        return [replace(result, line=1, box=Box(0, 0, grey.shape[1], grey.shape[0]))]
+
+    def examine(self, grey: Grey) -> Evidence:
+        """Return the evidence for one upright, cropped field."""
+        grey = dark_on_light(grey)
+        evidence = self._fields.examine(grey)
+        if len(grey) < 80 or (evidence.text and evidence.chance(evidence.text) > 0.9):
+            return evidence
+        # Small writing in a large field is lost when the field is scaled down, so find it first.
+        view = View(grey)
+        regions = [region for region in Detector(shipped("detector")).find(view).regions if region.presence > 0.8]
+        if not regions:
+            return evidence
+        writing = reduce(Region.joined, (replace(region, angle_rad=0) for region in regions))
+        if writing.height > 0.3 * view.height:
+            return evidence
+        return self._fields.examine(dark_on_light(view.cut(writing.grown(writing.height, 0.25 * writing.height))))
+
+    def _read_sheet(self, view: View, findings: Findings) -> list[Result]:
+        view, lines = self._upright(view, findings)
+        results = []
+        for number, line in enumerate(lines, 1):
+            for spot, evidence in line:
+                result = (
+                    judge(evidence, self.rules, self.max_error) if evidence else Result(status="blank", confidence=1)
+                )
+                table, row, column = spot.cell[:3] if spot.cell else (None, None, None)
+                box = view.box(spot.region)
+                results.append(
+                    replace(result, line=number, box=box, turn_deg=view.turn_deg, table=table, row=row, column=column)
+                )
+        return results or [Result(status="blank", confidence=1)]
+
+    def _upright(self, view: View, findings: Findings) -> tuple[View, list[list[Sighting]]]:
+        """Turn the page as the detector's vote says. If the numbers then read badly, let them choose the turn."""
+        voted = cmath.phase(findings.direction)
+        quarter = round(voted / (math.pi / 2)) * (math.pi / 2)
+        first = quarter if abs(voted - quarter) < 0.2 else voted
+        tried = []
+        for angle in dict.fromkeys((first, 0.0, first + math.pi, first + math.pi / 2, first - math.pi / 2)):
+            turned = View(view.grey, angle)
+            found = Detector(shipped("detector")).find(turned) if angle else findings
+            lines = self._sightings(turned, found)
+            chances = [seen.chance(seen.text) for line in lines for _, seen in line if seen and seen.text]
+            # 6, 9, 0, 1 and 8 read well upside down too, so a page is turned only on good grounds.
+            tried.append((sum(chances) * (1 if angle == first else 0.6) + 0.5 * (angle == 0), turned, lines))
+            settled = abs(findings.direction) > 3 or len(chances) < 2 or sum(chances) > 0.6 * len(chances)
+            if settled and (angle == 0 or sum(chances) > 4):
+                break
+        return max(tried, key=lambda attempt: attempt[0])[1:]
+
+    def _sightings(self, view: View, findings: Findings) -> list[list[Sighting]]:
+        """Examine every spot, and leave out the words."""
+        if len(findings.regions) > MAX_SPOTS:
+            raise InkdigitError(f"the page has more than {MAX_SPOTS:,} numbers and words, which is the limit")
+        lines = []
+        for spots in arrange(findings):
+            line: list[Sighting] = []
+            for spot in spots:
+                if spot.region.numberness < SURELY_A_WORD and self._drops_words:
+                    continue
+                if spot.is_empty_cell and _is_bare(view, spot.region):
+                    line.append((spot, None))
+                    continue
+                evidence = self._fields.examine(dark_on_light(view.cut(spot.region)))
+                if spot.is_empty_cell or self._is_number(spot.region, evidence):
+                    line.append((spot, replace(evidence, belief=evidence.belief * _belief(spot, evidence))))
+            lines.append(line)
+        return [line for line in lines if line]
+
+    def _is_number(self, region: Region, evidence: Evidence) -> bool:
+        """Weigh the detector's opinion against the recogniser's. A cancelled value stays, to be shown as unsure."""
+        if not self._drops_words:
+            return bool(evidence.text)
+        if NOT_A_DIGIT in evidence.text:
+            return region.numberness > 0.7 and region.presence > 0.8
+        has_digits = any(map(str.isdigit, evidence.text))
+        return has_digits and (region.numberness > 0.5 or evidence.chance(evidence.text) > 1 - 2 * region.numberness)
+
+
+def _belief(spot: Spot, evidence: Evidence) -> float:
+    """The recogniser takes its crop on trust, so the detector's doubts must count too."""
+    if spot.is_empty_cell:
+        return 0.9 if evidence.text else 1.0
+    return min(1.0, spot.region.presence / 0.85) * min(1.0, spot.region.numberness / 0.8)
+
+
+def _is_bare(view: View, cell: Region) -> bool:
+    inset = -0.2 * min(cell.width, cell.height)
+    inside = view.cut(cell.grown(inset, inset))
+    return bool(np.median(inside) - inside.min() < 2 * FAINTEST_INK)
+
+
+def read(
+    source: Source,
+    model: Path | str | None = None,
+    *,
+    layout: Layout = "auto",
+    max_error: float = 0.01,
+    rules: Rules | None = None,
+) -> list[Result]:
+    """Return the numbers in a picture, PDF or folder. The settings are those of `Reader`.
+
+    for result in read("examples/photo.jpg"):
+        print(result.text, result.status)
+    """
+    return Reader(model, layout=layout, max_error=max_error, rules=rules).read(source)
