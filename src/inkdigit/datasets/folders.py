@@ -32,9 +32,6 @@ def _frame_files(files: list[tuple[Path, str]]) -> list[tuple[NDArray[np.uint8],
 
 
 def _frame(page: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    # MNIST saved as pictures must give what MNIST gives.
-    already_framed = page.shape == (SIDE_PX, SIDE_PX)
-    frame: NDArray[np.uint8] = (Framing.of(page[None]).apply(page[None]) if already_framed else frame_pictures([page]))[
-        0
-    ]
-    return frame
+    if page.shape == (SIDE_PX, SIDE_PX):  # MNIST saved as pictures must give what MNIST gives.
+        return np.asarray(Framing.of(page[None]).apply(page[None])[0])
+    return np.asarray(frame_pictures([page])[0])

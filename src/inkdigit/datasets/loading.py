@@ -46,13 +46,13 @@ def load_test_set(source: str | Path = "mnist", origins: Iterable[dict[str, Any]
         test = _mnist_split("t10k")  # The training images would take six times as long to unpack.
         return Dataset("mnist", DIGITS, test.take(slice(0)), test)
     data = _load(source)
-    if len(data.test):
-        return data
-    divided = _with_test_split(data)
-    # Searched as text, since an ensemble nests the origins of its members.
-    if divided.train.fingerprint in json.dumps(list(origins)):
-        return divided
-    return replace(data, train=data.test, test=data.train)
+    trained_on = json.dumps(list(origins))  # searched as text, since an ensemble nests the origins of its members
+    if not len(data.test):
+        divided = _with_test_split(data)
+        data = divided if divided.train.fingerprint in trained_on else replace(data, train=data.test, test=data.train)
+    if len(data.test) and data.test.fingerprint in trained_on:
+        raise UsageError(f"a model was trained on the very images that {data.name} would test it on; give other data")
+    return data
 
 
 def source_path(source: str | Path) -> tuple[Path, str]:

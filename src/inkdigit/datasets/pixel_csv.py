@@ -103,9 +103,7 @@ def _label_end(first: int, last: int, sample: list[Row]) -> int:
     background = Counter(cells[at] for cells in complete for at in corners.values()).most_common(1)
     blank = {end: sum(cells[end] == value for cells in complete for value, _ in background) for end in corners}
     if 2 * max(blank.values()) < len(complete):
-        raise InkdigitError(
-            "it is unclear whether the first or the last column is the label; add a header with `label`"
-        )
+        raise InkdigitError("either the first or the last column could be the label; add a header with `label`")
     return last if blank[first] > blank[last] else first
 
 
@@ -120,7 +118,7 @@ def _parse(body: dict[int, str], delimiter: str, columns: _Columns) -> tuple[NDA
 
         return keep
 
-    converters = {at: keeper(cells) for at, cells in texts.items()}
+    converters: dict[int | str, Callable[[str], float]] = {at: keeper(cells) for at, cells in texts.items()}
     try:
         # NumPy's parser is ten times faster than going cell by cell.
         values = np.loadtxt(body.values(), np.float32, None, delimiter, converters=converters, ndmin=2, quotechar='"')

@@ -58,7 +58,7 @@ def _read_directory(folder: Path) -> dict[str, Labelled]:
     by_role = {_role_in(file.name): file for file in found}
     if len(by_role) < len(found):
         raise InkdigitError(f"{folder} holds several data sets; name the training images of one, such as {found[-1]}")
-    splits = {}
+    splits: dict[str, Labelled] = {}
     for role, file in by_role.items():
         try:
             splits |= {name or role: part for name, part in _read_file(file).items()}

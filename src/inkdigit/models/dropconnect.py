@@ -48,11 +48,11 @@ class DropConnectLayer(Masking, nn.Linear):
         weights = functional.pad(torch.cat([weight, self.bias[:, None]], 1), (0, spare))
         inputs = functional.pad(values, (0, spare + 1), value=1.0)
         words = self.mask_words(values, word_count * self.out_features).unflatten(1, (word_count, -1))
-        octets = words.transpose(1, 2).int().contiguous().view(torch.uint8)
+        octets = words.int().mT.flatten().view(torch.uint8)
         # Looking eight bits up at a time is several times faster than shifting them out.
         places = torch.arange(256, device=values.device)
         bits = (places[:, None] >> places[:8] & 1).to(weights.dtype)
-        keep = functional.embedding(octets.int(), bits).flatten(2)
+        keep = functional.embedding(octets.int(), bits).view(len(values), *weights.shape)
         return torch.bmm(keep * weights, inputs.unsqueeze(2)).squeeze(2).relu()
 
 

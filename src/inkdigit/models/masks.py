@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from inkdigit.augment.draws import draw
+from inkdigit.errors import UsageError
 
 
 class Masking:
@@ -33,7 +34,7 @@ class Dropout(Masking, nn.Dropout):
 
     def __init__(self, rate: float) -> None:
         if not 0 <= rate < 1:
-            raise ValueError("dropout must be at least 0 and below 1")
+            raise UsageError("dropout must be at least 0 and below 1")
         super().__init__(rate)
 
     def forward(self, input: Tensor) -> Tensor:

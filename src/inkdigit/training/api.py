@@ -75,6 +75,8 @@ def adjusted(recipe: str | Recipe, settings: Mapping[str, Any] | None, **shortcu
     if twice := given.keys() & (settings or {}).keys():
         raise UsageError(f"{min(twice)} is given twice")
     changes = {**given, **(settings or {})}
+    if changes.get("steps") is not None and changes.get("epochs") is not None:
+        raise UsageError("give steps or epochs, not both")
     return (get_recipe(recipe) if isinstance(recipe, str) else recipe).with_settings(**changes)
 
 

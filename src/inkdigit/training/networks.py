@@ -43,6 +43,8 @@ def initial_network(recipe: NetworkRecipe, seed: int, class_count: int) -> nn.Mo
         torch.default_generator.manual_seed(seed)
         try:
             network = recipe.network.build(recipe.augmentation().side, class_count)
+        except UsageError:
+            raise
         except (ValueError, RuntimeError, UserWarning) as error:
             raise UsageError(f"{recipe.network} cannot be built: {str(error).splitlines()[0]}") from error
     if recipe.batch_size == 1 and any(isinstance(layer, nn.BatchNorm1d) for layer in network.modules()):
