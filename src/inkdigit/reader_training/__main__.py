@@ -28,7 +28,7 @@ from inkdigit.reading.framing import FIELD_HEIGHT_PX
 from inkdigit.reading.maps import Map
 from inkdigit.reading.recogniser import LABELS, Recogniser
 from inkdigit.synthesis.bank import save_glyphs
-from inkdigit.synthesis.sources import font_glyphs, picture_glyphs, public_glyphs
+from inkdigit.synthesis.sources import font_glyphs, inked_glyphs, picture_glyphs, public_glyphs
 from inkdigit.training.devices import find_device
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
@@ -38,7 +38,8 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_
 def glyphs(sets: Path, fonts: Path, out: Path) -> None:
     """Trace the public glyph sets, the fonts and MNIST's training digits into one file."""
     mnist = load_dataset("mnist").train
-    save_glyphs(out, [*public_glyphs(sets), *font_glyphs(fonts), *picture_glyphs("mnist", mnist.images, mnist.labels)])
+    digits = [*picture_glyphs("mnist", mnist.images, mnist.labels), *inked_glyphs(mnist.images[::3], mnist.labels[::3])]
+    save_glyphs(out, [*public_glyphs(sets), *font_glyphs(fonts), *digits])
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -17,6 +18,8 @@ STORED_UNIT = 200  # steps a digit's height, in a bank file
 PRINT, SCRIPT, TRACED = "print:", "script:", "traced:"
 # How often each source writes a digit. The shapes lead, since they hold the forms that the public sets lack.
 DIGIT_SHARES = {"shapes": 34, "swiss": 12, "swiss-unsorted": 17, "mnist": 15, "pen": 12, "bhmsds": 4, "fonts": 6}
+DIGIT_SHARES |= {"squared": 1}
+INKED = "inked"  # outlines of real ink, blots and all
 
 
 class Glyph(NamedTuple):
@@ -32,12 +35,10 @@ class GlyphBank:
 
     def __init__(self, glyphs: Iterable[Glyph], shape_copies: int = 100) -> None:
         self._glyphs: dict[tuple[str, str], list[Ink]] = defaultdict(list)
-        for source, symbol, ink in glyphs:
+        for source, symbol, ink in chain(glyphs, shape_glyphs(shape_copies, np.random.default_rng(0))):
             self._glyphs[source, symbol].append(ink)
             if source.startswith(TRACED):
                 self._glyphs["fonts", symbol].append(ink)
-        for symbol, ink in shape_glyphs(shape_copies, np.random.default_rng(0)):
-            self._glyphs["shapes", symbol].append(ink)
         self._sources = sorted({source for source, _ in self._glyphs})
         self._fonts = {kind: [s for s in self._sources if s.startswith(kind)] for kind in (PRINT, SCRIPT, TRACED)}
         self._shares = {

@@ -35,13 +35,15 @@ class _Scene:
     loose: bool = False
     strays: list[Ink] = field(default_factory=list)  # by the same pen, but not to be read
     rules: list[Ink] = field(default_factory=list)
-    faint: list[Ink] = field(default_factory=list)  # squared paper, guides, and what shows through from the back
+    faint: list[Ink] = field(default_factory=list)  # lined and squared paper
+    ghosts: list[Ink] = field(default_factory=list)  # guides, and what shows through from the back
 
 
 def draw_field(bank: GlyphBank, rng: Random) -> Field:
     """Return a random field."""
-    hand = Hand(bank, rng, printed=rng.random() < 0.07)
-    scene = rng.choices((_cropped, _cell, _boxes), (59, 27, 14))[0](rng, hand)
+    setting = rng.choices((_cropped, _cell, _boxes), (59, 27, 14))[0]
+    hand = Hand(bank, rng, printed=rng.random() < 0.06, squared=setting is _boxes and rng.random() < 0.25)
+    scene = setting(rng, hand)
     _add_clutter(rng, bank, hand, scene)
     return _render(rng, scene)
 
@@ -124,7 +126,7 @@ def _boxes(rng: Random, hand: Hand) -> _Scene:
         label = label[:place] + rng.choice(".,-/") + label[place + 1 :]
     filler = "x" if rng.random() < 0.6 else " "
     cells = label.rjust(count, filler) if rng.random() < 0.75 else label.ljust(count, filler)
-    value, fillers, boxes = rulings.comb(rng, hand, cells)
+    value, fillers, boxes, guides = rulings.comb(rng, hand, cells)
     left, top, right, bottom = bounds(merge([value, boxes, path([(0.3, 0)])]))
     margins = [rng.uniform(-0.14, 0.4) for _ in range(4)]
     crop = (left - margins[0], top - margins[1], right + margins[2], bottom + margins[3])
@@ -137,6 +139,8 @@ def _boxes(rng: Random, hand: Hand) -> _Scene:
             bottom + 0.25,
         )
     scene = _Scene(label, value, crop, loose=True, strays=[fillers], rules=[boxes])
+    if rng.random() < 0.2:
+        scene.ghosts.append(guides)
     if rng.random() < 0.2:  # the tops of the next row's bubbles or boxes
         ring = np.linspace(0, 2 * math.pi, 14)
         bubble = path(np.c_[0.4 * np.cos(ring), crop[3] + rng.uniform(0.15, 0.35) + 0.4 * np.sin(ring)])
@@ -151,7 +155,7 @@ def _add_clutter(rng: Random, bank: GlyphBank, hand: Hand, scene: _Scene) -> Non
         scene.faint.append(rulings.ruled_paper(rng, around, rng.uniform(0.45, 1.8), squared=rng.random() < 0.65))
     if rng.random() < 0.07:
         ghost = Hand(bank, rng).write(texts.digits(rng, 4))
-        scene.faint.append(moved(ghost, right + rng.uniform(-1, 1), rng.uniform(top - 0.5, bottom - 0.5), -1))
+        scene.ghosts.append(moved(ghost, right + rng.uniform(-1, 1), rng.uniform(top - 0.5, bottom - 0.5), -1))
     if rng.random() < 0.16:  # the lines above and below reach in
         neighbour = hand.write(rng.choice((texts.word, texts.number))(rng).written)
         _, high, _, low = bounds(neighbour)
@@ -203,13 +207,15 @@ def _render(rng: Random, scene: _Scene) -> Field:
     if scene.rules:
         ruler = Pen(max(0.35, digit_px * rng.uniform(0.01, 0.05)), min(0.95, contrast * rng.uniform(0.2, 1.7)))
         ruler.draw(printing, projected(merge(scene.rules), view))
-    for ink in scene.faint:
-        strongest = 0.65 if len(ink) > 1 and ink[::2, 2].max() == 0 else 0.27  # ruled lines may be darker than ghosts
-        ruler = Pen(pen.radius_px * rng.uniform(0.5, 1), visible * rng.uniform(0.08, strongest))
-        ruler.draw(printing, projected(ink, view))
+    for parts, strongest in ((scene.faint, 0.65), (scene.ghosts, 0.27)):
+        if parts:
+            ruler = Pen(pen.radius_px * rng.uniform(0.5, 1), visible * rng.uniform(0.08, strongest))
+            ruler.draw(printing, projected(merge(parts), view))
     surface = paper.surface(rng, shape, digit_px, visible, patterned=rng.random() < (0.06 if scene.loose else 0.4))
     reflectance = (1 - contrast * writing) * (1 - printing) * surface * paper.lighting(rng, shape, 0.5 * visible)
     picture = paper.photograph(rng, reflectance, visible, digit_px)
-    if rng.random() < 0.04 and not scene.faint and visible > 0.4 and digit_px > 20:  # a black-and-white scan
+    if (
+        rng.random() < 0.04 and not (scene.faint or scene.ghosts) and visible > 0.4 and digit_px > 20
+    ):  # a black-and-white scan
         picture = np.asarray(cv2.threshold(picture, 0, 255, cv2.THRESH_OTSU)[1]) if len(value) else picture
     return Field(picture, scene.label, bounds(value) if len(value) else (0, 0, shape[1], shape[0]))

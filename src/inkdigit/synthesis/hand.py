@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 
 from inkdigit.synthesis import strokes
-from inkdigit.synthesis.bank import DIGIT_SHARES, PRINT, SCRIPT, TRACED, GlyphBank
+from inkdigit.synthesis.bank import DIGIT_SHARES, INKED, PRINT, SCRIPT, TRACED, GlyphBank
 from inkdigit.synthesis.strokes import MOVE, PEN, Ink, bounds, merge, moved, path
 
 MARKS = ".,-/:=_"
@@ -20,11 +20,14 @@ _ARC = np.linspace(0, 1, 6)
 class Hand:
     """Writes with one slant, width and degree of haste, and tends to repeat its own forms."""
 
-    def __init__(self, bank: GlyphBank, rng: Random, *, printed: bool = False) -> None:
+    def __init__(self, bank: GlyphBank, rng: Random, *, printed: bool = False, squared: bool = False) -> None:
         self._bank, self._rng = bank, rng
         self.font = bank.font(rng, PRINT) if printed else bank.font(rng, SCRIPT) if rng.random() < 0.035 else ""
+        if not printed and rng.random() < 0.04:
+            self.font = INKED
         self.printed = self.font.startswith(PRINT)
         self._source = rng.choices(list(DIGIT_SHARES), list(DIGIT_SHARES.values()))[0]
+        self._loyalty = 0.5  # to that source
         self._letter_source = bank.font(rng, TRACED) if rng.random() < 0.6 else "pen"
         self._forms: dict[str, Ink] = {}
         self.slant = min(0.95, rng.gauss(0.06, 0.14) + (rng.uniform(0.1, 0.65) if rng.random() < 0.33 else 0))
@@ -44,6 +47,8 @@ class Hand:
             self._width, self.gap = rng.uniform(0.85, 1.15), rng.choice((0.08, 0.12, 0.15, 0.2, rng.uniform(0.1, 0.5)))
         elif self.font:
             self.slant, self._joining = rng.gauss(0, 0.1), 0
+        elif squared:
+            self._source, self._loyalty, self._old_style, self.slant = "squared", 0.85, 0.0, rng.gauss(0.03, 0.06)
 
     def write(self, text: str) -> Ink:
         """Return `text` from x = 0 rightwards."""
@@ -115,9 +120,9 @@ class Hand:
         if symbol in "x$?":
             source = "shapes"
         elif symbol.isdigit():
-            source = self.font or (self._source if rng.random() < 0.5 else "")
+            source = self.font or (self._source if rng.random() < self._loyalty else "")
         else:
-            source = self.font or self._letter_source
+            source = self.font if self.font.startswith(SCRIPT) else self._letter_source
         ink = self._bank.pick(rng, symbol, source).copy()
         if symbol.isdigit() and not self.font:
             # A glyph's own slant would add to the hand's; most of it is taken out.

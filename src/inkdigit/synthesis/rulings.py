@@ -30,17 +30,18 @@ def ruled_paper(rng: Random, box: tuple[float, float, float, float], pitch: floa
     return merge([lines([(left, y) for y in ys], right - left, 0), lines([(x, top) for x in xs], 0, bottom - top)])
 
 
-def comb(rng: Random, hand: Hand, cells: str) -> tuple[Ink, Ink, Ink]:
-    """Write a symbol a box, with " " for an empty one. Returns the value's ink, the fillers' and the boxes'."""
+def comb(rng: Random, hand: Hand, cells: str) -> tuple[Ink, Ink, Ink, Ink]:
+    """Write a symbol a box, with " " for an empty one. Returns the value, fillers, boxes and guides."""
     height = rng.uniform(1.15, 2.1)
     width = max(0.95, height * rng.uniform(0.62, 1.1))
     style = rng.choices(("apart", "joined", "teeth", "dashes"), (45, 40, 10, 5))[0]
     pitch = width * (rng.uniform(1.07, 1.35) if style in ("apart", "dashes") else 1)
     top, bottom = 0.5 - height / 2, 0.5 + height / 2
     big_crosses = rng.random() < 0.45
-    value, fillers, boxes = [], [], []
+    value, fillers, boxes, guides = [], [], [], []
     for i, symbol in enumerate(cells):
         left, right = i * pitch, i * pitch + width
+        guides += [rectangle(left + 0.25 * width, y, right - 0.25 * width, y + 0.5) for y in (0, 0.5)]
         if style in ("apart", "joined"):
             boxes.append(rectangle(left, top, right, bottom))
         else:
@@ -62,4 +63,4 @@ def comb(rng: Random, hand: Hand, cells: str) -> tuple[Ink, Ink, Ink]:
         margin = rng.uniform(0.12, 0.5)
         side = rng.uniform(0.12, 0.6)
         boxes.append(rectangle(-side, top - margin, (len(cells) - 1) * pitch + width + side, bottom + margin * 1.3))
-    return merge(value), merge(fillers), merge(boxes)
+    return merge(value), merge(fillers), merge(boxes), merge(guides)

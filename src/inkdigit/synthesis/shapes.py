@@ -10,10 +10,14 @@ from scipy.interpolate import CubicSpline
 from inkdigit.synthesis.strokes import MOVE, PEN, STEP, Ink
 
 
-def shape_glyphs(copies: int, rng: np.random.Generator) -> Iterator[tuple[str, Ink]]:
-    """Yield (symbol, glyph): `copies` times each shape's weight."""
-    for line in files(__package__).joinpath("shapes.txt").read_text(encoding="utf-8").splitlines():
+def shape_glyphs(copies: int, rng: np.random.Generator) -> Iterator[tuple[str, str, Ink]]:
+    """Yield (source, symbol, glyph): `copies` times each shape's weight."""
+    source = ""
+    for line in files("inkdigit.synthesis").joinpath("shapes.txt").read_text(encoding="utf-8").splitlines():
         if not line or line.startswith("#"):
+            continue
+        if line.startswith("["):
+            source = line.strip("[]")
             continue
         symbol, weight, pen_path = line.split(maxsplit=2)
         controls, blend, links = _parse(pen_path)
@@ -27,7 +31,7 @@ def shape_glyphs(copies: int, rng: np.random.Generator) -> Iterator[tuple[str, I
         glyphs[:, :, :2] -= glyphs[:, :, :2].min(axis=1, keepdims=True)
         glyphs[:, :, :2] /= glyphs[:, :, 1].max(axis=1)[:, None, None]
         for glyph in glyphs:
-            yield symbol, glyph
+            yield source, symbol, glyph
 
 
 def _parse(pen_path: str) -> tuple[NDArray[np.float64], NDArray[np.float64], list[int]]:

@@ -141,7 +141,7 @@ class Composer:
         count = rng.choice((2, 3, 3, 4, 6, 8, 10))
         text = texts.digits(rng, rng.randint(0, count) if rng.random() < 0.5 else count)
         cells = rng.choice((str.ljust, str.rjust))(text, count, rng.choice("x  "))
-        value, fillers, boxes = rulings.comb(rng, self._hand, cells)
+        value, fillers, boxes, _ = rulings.comb(rng, self._hand, cells)
         end = x + bounds(boxes)[2]
         if end < self._width and y + 2 < self._height:
             self._sheet.rules.append(moved(boxes, x, y))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from inkdigit.synthesis.bank import PRINT, SCRIPT, TRACED, Glyph
+from inkdigit.synthesis.bank import INKED, PRINT, SCRIPT, TRACED, Glyph
 from inkdigit.synthesis.strokes import STEP, bounds, merge, moved, path, resample
 from inkdigit.synthesis.tracing import centre_line, outline, trace
 
@@ -25,6 +25,15 @@ def picture_glyphs(source: str, pictures: NDArray[np.uint8], labels: Iterable[ob
     for picture, label in zip(pictures, labels, strict=True):
         if (ink := centre_line(picture)) is not None:
             yield Glyph(source, str(label), ink)
+
+
+def inked_glyphs(pictures: NDArray[np.uint8], labels: Iterable[object]) -> Iterator[Glyph]:
+    """Outline white-on-black pictures, which keeps the blots and filled loops that a centre line cannot show."""
+    for picture, label in zip(pictures, labels, strict=True):
+        ink = outline((cv2.resize(picture, None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC) > 127).astype(np.uint8))
+        left, top, _, bottom = bounds(ink)
+        unit = 1 / (bottom - top)
+        yield Glyph(INKED, str(label), moved(ink, -left * unit, -top * unit, unit, unit))
 
 
 def public_glyphs(folder: Path) -> Iterator[Glyph]:
