@@ -15,7 +15,8 @@ BATCHES_IN_STOCK = 200
 def batches(chunks: Iterator[Chunk], pixels_a_batch: int, reuse: float, device: torch.device) -> Iterator[list[Tensor]]:
     """Yield batches of about equal cost for ever, using each sample about `reuse` times."""
     stock = Stock(BATCHES_IN_STOCK * pixels_a_batch, device)
-    rng, heights, credit = Random(0), {}, -8.0 * pixels_a_batch * reuse  # the first batches need some choice
+    heights: dict[int, int] = {}
+    rng, credit = Random(0), -8.0 * pixels_a_batch * reuse  # the first batches need some choice
     while True:
         while credit < pixels_a_batch:
             chunk = next(chunks)

@@ -19,7 +19,7 @@ from inkdigit.synthesis.bank import GlyphBank, load_glyphs
 from inkdigit.synthesis.fields import Field, draw_field
 from inkdigit.synthesis.pages import draw_page
 from inkdigit.synthesis.sheets import Item
-from inkdigit.synthesis.strokes import Ink, rectangle
+from inkdigit.synthesis.strokes import Ink, moved, rectangle
 
 # Samples of one width, as arrays with a row a sample. The first array holds the pictures.
 Chunk = dict[int, tuple[NDArray[Any], ...]]
@@ -89,7 +89,7 @@ def _collage(bank: GlyphBank, rng: Random) -> tuple[NDArray[np.float32], list[It
             if x + width <= PAGE_SIDE_PX:
                 levels[y : y + height, x : x + width] = page_input(resized(dark_on_light(picture), width, height))
                 if label:
-                    corners = rectangle(*np.multiply(extent, scale) + (x, y, x, y))[:4]
+                    corners = moved(rectangle(*extent)[:4], x, y, scale, scale)
                     items.append(Item(corners, label != "?" or rng.random() < 0.3))
                 x += width + 48
         y += height + 24

@@ -97,7 +97,7 @@ def tune(
 
 
 def _split(examples: list[Example], folder: Path) -> tuple[list[Example], list[Example]]:
-    """Hold back pictures by their content, so that copies cannot fall on both sides and a second tuning holds the same."""
+    """Hold back pictures by their content, so that copies never fall on both sides and each run holds the same."""
     by_content = {hashlib.sha256(example.picture.tobytes()).digest(): example for example in examples}
     if len(by_content) < FEWEST_EXAMPLES:
         raise InkdigitError(

@@ -142,5 +142,5 @@ def _without_specks(ink: Darkness) -> Darkness:
     _, labels, boxes, _ = cv2.connectedComponentsWithStats((ink > 0.35).astype(np.uint8))
     areas = boxes[:, cv2.CC_STAT_AREA]
     areas[0] = 0
-    kept = (areas > min(14, 0.05 * areas.max()))[labels].astype(np.uint8)
+    kept = (areas > min(14, 0.05 * areas.max()))[np.asarray(labels)].astype(np.uint8)
     return np.asarray(ink * cv2.dilate(kept, np.ones((3, 3), np.uint8)))

@@ -22,7 +22,8 @@ class Cell(NamedTuple):
 
 def find_cells(cell_map: NDArray[np.bool_], scale: float, tilt_rad: float) -> list[Cell]:
     """Return the cells of every table with two or more rows and columns. `scale` is the map's, to the view."""
-    _, labels, boxes, middles = cv2.connectedComponentsWithStats(cell_map.astype(np.uint8), connectivity=4)
+    found = cv2.connectedComponentsWithStats(cell_map.astype(np.uint8), connectivity=4)
+    labels, boxes, middles = map(np.asarray, found[1:])
     areas = boxes[1:, cv2.CC_STAT_AREA]
     if len(areas) < 4:
         return []

@@ -12,7 +12,13 @@ from inkdigit.synthesis.strokes import MOVE, PEN, Ink, bounds, merge, moved, pat
 MARKS = ".,-/:=_"
 _NOISE = np.random.default_rng(0).normal(size=1 << 16).astype(np.float32)
 # Old-style figures stand at different heights: (top, bottom) on a line where a plain digit spans 0 to 1.
-_OLD_STYLE = {"0": (0.3, 1), "1": (0.25, 1), "2": (0.25, 1), "6": (-0.2, 1), "8": (-0.15, 1)}
+_OLD_STYLE: dict[str, tuple[float, float]] = {
+    "0": (0.3, 1),
+    "1": (0.25, 1),
+    "2": (0.25, 1),
+    "6": (-0.2, 1),
+    "8": (-0.15, 1),
+}
 _OLD_STYLE |= dict.fromkeys("34579", (0.2, 1.35))
 _ARC = np.linspace(0, 1, 6)
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from random import Random
 from typing import Self
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from inkdigit.jit import kernel
 from inkdigit.synthesis.strokes import OUTLINE, PEN, Ink
 
 Canvas = NDArray[np.float32]
@@ -45,7 +45,7 @@ class Pen:
         _fill_outlines(canvas, ink, float(self.darkness))
 
 
-@numba.njit(cache=True, fastmath=True)
+@kernel
 def _draw_strokes(
     canvas: Canvas, ink: Ink, radius: float, darkness: float, shading: float, angle: float, uneven: float, phase: float
 ) -> None:
@@ -74,7 +74,7 @@ def _draw_strokes(
                 canvas[y, x] = max(canvas[y, x], tone * min(1.0, cover))
 
 
-@numba.njit(cache=True, fastmath=True)
+@kernel
 def _fill_outlines(canvas: Canvas, ink: Ink, darkness: float) -> None:
     """Sum each edge's crossings along four sample lines a row, which gives smooth coverage."""
     if not (ink[:, 2] == OUTLINE).any():

@@ -70,14 +70,14 @@ def _viewpoint(rng: Random, width: float, height: float, digit_px: float, side_p
     perspective[2, :2] = rng.gauss(0, 0.07) / side_px, rng.gauss(0, 0.09) / side_px
     placed = np.eye(3)
     placed[:2, 2] = side_px * rng.uniform(0.42, 0.58), side_px * rng.uniform(0.42, 0.58)
-    return placed @ perspective @ turn(angle) @ centred
+    return np.asarray(placed @ perspective @ turn(angle) @ centred)
 
 
 def _desk(rng: Random, shape: tuple[int, int]) -> Canvas:
     """Wood, cloth or stone, with the edges of things that lie on it."""
     grain = paper.noise(rng, shape, rng.uniform(1.2, 9), rng.choice((1, 1, 3, 25)))
     if rng.random() < 0.3:
-        grain = np.abs(grain) - 0.8
+        grain = np.abs(grain) - np.float32(0.8)
     desk = rng.uniform(0.08, 0.95) * (1 + rng.uniform(0, 0.22) * (grain if rng.random() < 0.5 else grain.T))
     if rng.random() < 0.2:
         desk *= 1 - rng.uniform(0.1, 0.6) * paper.security_pattern(rng, shape, rng.uniform(3, 30))
@@ -85,8 +85,10 @@ def _desk(rng: Random, shape: tuple[int, int]) -> Canvas:
         size = shape[0] * rng.uniform(0.02, 0.4)
         ring = np.linspace(0, 2 * math.pi, rng.choice((5, 5, 24)))
         thing = path(np.c_[np.cos(ring), rng.uniform(0.05, 1) * np.sin(ring)], rng.choice((1, OUTLINE, OUTLINE)))
-        placed = moved(projected(thing, turn(rng.uniform(0, 3))), *(rng.uniform(0, side) for side in shape), size, size)
+        placed = moved(
+            projected(thing, turn(rng.uniform(0, 3))), rng.uniform(0, shape[1]), rng.uniform(0, shape[0]), size, size
+        )
         cover = np.zeros(shape, np.float32)
         Pen(rng.uniform(0.5, 3)).draw(cover, placed)
         desk += cover * (rng.random() - desk)
-    return desk
+    return desk.astype(np.float32)

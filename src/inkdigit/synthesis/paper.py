@@ -37,7 +37,7 @@ def security_pattern(rng: Random, shape: tuple[int, ...], period_px: float) -> C
         if rng.random() < 0.5:
             across += rng.uniform(0, 2.5) * period_px * noise(rng, shape, 14 * period_px)
         layers.append(0.5 + 0.5 * np.sin(across * (2 * math.pi / (period_px * rng.uniform(0.85, 1.2)))))
-    pattern: Canvas = np.maximum(layers[0], layers[-1]) if rng.random() < 0.6 else layers[0] * layers[-1]
+    pattern: Canvas = (np.maximum if rng.random() < 0.6 else np.multiply)(layers[0], layers[-1])
     return pattern * pattern if rng.random() < 0.6 else pattern
 
 

@@ -38,7 +38,9 @@ def comb(rng: Random, hand: Hand, cells: str) -> tuple[Ink, Ink, Ink, Ink]:
     pitch = width * (rng.uniform(1.07, 1.35) if style in ("apart", "dashes") else 1)
     top, bottom = 0.5 - height / 2, 0.5 + height / 2
     big_crosses = rng.random() < 0.45
-    value, fillers, boxes, guides = [], [], [], []
+    value: list[Ink] = []
+    fillers: list[Ink] = []
+    boxes, guides = [], []
     for i, symbol in enumerate(cells):
         left, right = i * pitch, i * pitch + width
         guides += [rectangle(left + 0.25 * width, y, right - 0.25 * width, y + 0.5) for y in (0, 0.5)]

@@ -191,7 +191,7 @@ class Composer:
                 if rng.random() < filled or printed:
                     printed = printed or all_printed or (squares and not heading and rng.random() < 0.25)
                     self._fill_cell((left, top, right, bottom), printed=printed, word_share=word_share)
-        return ys[-1]
+        return float(ys[-1])
 
     def _fill_cell(self, cell: tuple[float, float, float, float], *, printed: bool, word_share: float) -> None:
         rng = self._rng

@@ -8,9 +8,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from inkdigit.jit import kernel
 
 Ink = NDArray[np.float32]
 MOVE, PEN, OUTLINE = 0, 1, 2
@@ -44,7 +45,7 @@ def resample(xy: NDArray[Any], step: float = STEP) -> NDArray[np.float64]:
     return np.stack([np.interp(stops, along, xy[:, 0]), np.interp(stops, along, xy[:, 1])], axis=1)
 
 
-@numba.njit(cache=True)
+@kernel
 def bounds(ink: Ink) -> tuple[float, float, float, float]:
     """Return left, top, right, bottom."""
     return float(ink[:, 0].min()), float(ink[:, 1].min()), float(ink[:, 0].max()), float(ink[:, 1].max())
@@ -69,7 +70,7 @@ def turn(angle_rad: float, slant: float = 0.0) -> NDArray[np.float64]:
     return np.array([[cos, -slant * cos - sin, 0], [sin, cos - slant * sin, 0], [0, 0, 1]])
 
 
-@numba.njit(cache=True, fastmath=True)
+@kernel
 def vary(glyph: Ink, noise: NDArray[np.float32], wobble: float, haste: int, flick: float) -> Ink:
     """Return the glyph as a hand might write it another time. `noise` is 32 or more standard normal values.
 
@@ -107,7 +108,7 @@ def vary(glyph: Ink, noise: NDArray[np.float32], wobble: float, haste: int, flic
     return ink
 
 
-@numba.njit(cache=True)
+@kernel
 def touching_shift(earlier: Ink, later: Ink) -> float:
     """Return how far right `later` must move to only just touch `earlier`, as slanted neighbours do."""
     shift = -1e9

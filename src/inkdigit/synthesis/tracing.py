@@ -1,10 +1,10 @@
 """Turns pictures of glyphs into vector ink: a centre line for handwriting, an outline for print."""
 
 import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from inkdigit.jit import kernel
 from inkdigit.synthesis.strokes import OUTLINE, STEP, Ink, merge, path
 
 TRACED_PX = 48
@@ -16,8 +16,8 @@ def centre_line(picture: NDArray[np.uint8]) -> Ink | None:
     if height < 8:
         return None
     scale = TRACED_PX / max(width, height)
-    glyph = np.pad(picture, 2)[top : top + height + 4, left : left + width + 4]
-    glyph = cv2.GaussianBlur(cv2.resize(glyph, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC), (0, 0), 0.8)
+    tight = np.pad(picture, 2)[top : top + height + 4, left : left + width + 4]
+    glyph = cv2.GaussianBlur(cv2.resize(tight, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC), (0, 0), 0.8)
     solid = np.pad(glyph > 0.4 * glyph.max(), 1).astype(np.uint8)
     ink = trace(solid, STEP * TRACED_PX)
     if len(ink) < 6:
@@ -52,7 +52,7 @@ def outline(solid: NDArray[np.uint8]) -> Ink:
 _RING = np.array([(-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1)])
 
 
-@numba.njit(cache=True)
+@kernel
 def _thin(solid: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Guo and Hall's thinning, which keeps diagonal strokes."""
     ring = np.zeros(8, np.uint8)
@@ -79,7 +79,7 @@ def _thin(solid: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return solid
 
 
-@numba.njit(cache=True)
+@kernel
 def _walk(thin: NDArray[np.uint8]) -> NDArray[np.float32]:
     """Follow a one-pixel skeleton from its ends, straight on at each junction. Rows are x, y, link."""
     ys, xs = np.nonzero(thin)
