@@ -147,6 +147,8 @@ def test_a_model_is_never_tested_on_its_training_images(tmp_path):
 TABLES = {
     "kaggle": table([["label", *PIXEL_NAMES], *labelled_rows()]),
     "no header": table(labelled_rows()),
+    "savetxt": table([f"{cell:.3e}" for cell in row] for row in labelled_rows()),
+    "wide range": table([row[0], *(257 * cell for cell in row[1:])] for row in labelled_rows()),
     "label last": table([[*row[1:], row[0]] for row in labelled_rows()]),
     "pandas": table([["", *range(784), "Class"], *([at, *row[1:], row[0]] for at, row in enumerate(labelled_rows()))]),
     "numbered header": table([range(785), *labelled_rows()]),
@@ -181,6 +183,8 @@ def test_a_competitions_unlabelled_test_file_is_left_out(tmp_path):
         ([1, *FLAT[0][:-1]], "line 4 has 784 cells, where 785"),
         ([1, "ink", *FLAT[0][1:]], "line 4, column 2: 'ink'"),
         (["", *FLAT[0]], "line 4 has no label"),
+        (["#N/A", *FLAT[0]], "line 4 has no label"),
+        (["about 7", *FLAT[0]], "line 4 has the label 'about 7'"),
         ([1, "nan", *FLAT[0][1:]], "not finite"),
     ],
 )

@@ -39,7 +39,7 @@ def command(
 ) -> None:
     """Train a classifier. After Ctrl-C or a kill, the same command goes on where it stopped."""
     began = time.perf_counter()
-    changes = _parse(settings or [])
+    changes = parse_settings(settings or [])
     with progress_bar() as progress:
         from inkdigit.training.api import checkpoint_folder, train
 
@@ -68,7 +68,8 @@ def command(
     print(json.dumps(summary) if as_json else _describe(summary))
 
 
-def _parse(pairs: list[str]) -> dict[str, str]:
+def parse_settings(pairs: list[str]) -> dict[str, str]:
+    """Return the changes that `--set` options name."""
     changes = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from inkdigit.datasets.dataset import SIDE_PX
 from inkdigit.datasets.frames import Framing, frame_pictures
-from inkdigit.datasets.labelled import Labelled
+from inkdigit.datasets.labelled import Labelled, class_names
 from inkdigit.errors import InkdigitError
 from inkdigit.images import pages
 from inkdigit.pool import open_pool
@@ -24,7 +24,7 @@ def read_folder(folder: Path) -> Labelled:
     tasks = [files[at : at + _FILES_A_TASK] for at in range(0, len(files), _FILES_A_TASK)]
     with open_pool() as pool:
         framed = [pair for pairs in pool.map_in_order(_frame_files, tasks) for pair in pairs]
-    return Labelled(np.stack([frame for frame, _ in framed]), np.array([label for _, label in framed]))
+    return Labelled(np.stack([frame for frame, _ in framed]), class_names(np.array([label for _, label in framed])))
 
 
 def _frame_files(files: list[tuple[Path, str]]) -> list[tuple[NDArray[np.uint8], str]]:

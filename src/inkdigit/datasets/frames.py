@@ -12,6 +12,7 @@ from inkdigit.datasets.dataset import SIDE_PX
 from inkdigit.errors import InkdigitError
 
 MIN_SIDE_PX = 4
+_WORKING_PX = 64
 _CLEAN_LEVELS = 8  # a ground this near to black or white was cleaned by whoever made the data set
 
 
@@ -43,11 +44,7 @@ class Framing:
         if min(self.ground, 255 - self.ground) > _CLEAN_LEVELS:
             return frame_pictures(grey)
         ink = ~grey if self.ground > 127 else grey
-        if ink.shape[1:] == (SIDE_PX, SIDE_PX):
-            return np.ascontiguousarray(ink)
-        # Such sets are often cropped to the ink. A margin shows the framer what the paper looks like.
-        margin_px = max(ink.shape[1:]) // 2
-        return frame_pictures(~np.pad(each, margin_px) for each in ink)
+        return np.ascontiguousarray(ink) if ink.shape[1:] == (SIDE_PX, SIDE_PX) else _frame_ink(ink)
 
     def _grey(self, images: NDArray[Any]) -> NDArray[np.uint8]:
         if images.dtype == np.uint8 and np.all(self.low == 0) and np.all(self.span == 255):
@@ -63,6 +60,16 @@ def frame_pictures(pictures: Iterable[NDArray[np.uint8]]) -> NDArray[np.uint8]:
     from inkdigit.reading.segments import frame_digit  # Brings in OpenCV, which MNIST does not need.
 
     return np.stack([frame_digit(picture) for picture in pictures])
+
+
+def _frame_ink(ink: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Frame white ink on black, which has no lighting to flatten."""
+    from inkdigit.reading.framing import resized
+    from inkdigit.reading.segments import framed
+
+    height, width = (max(1, round(side * _WORKING_PX / max(ink.shape[1:]))) for side in ink.shape[1:])
+    scaled = (resized(each, width, height) for each in ink)
+    return np.stack([framed(each / np.float32(max(1, each.max()))) for each in scaled])
 
 
 def as_pictures(values: NDArray[Any]) -> NDArray[Any]:

@@ -1,6 +1,5 @@
 """What every reader of a data set returns, before the pictures are framed and the labels numbered."""
 
-import math
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,9 @@ from inkdigit.errors import InkdigitError
 
 # Five times the largest EMNIST set. A file that declares more is refused before any of it is unpacked.
 MAX_BYTES = 3 * 2**30
-_WHOLE_NUMBER = re.compile(r"([0-9]+)\.0*")
+_DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]*|(\.[0-9]*)?[eE][-+][0-9]{1,2})")  # "007" is none, and keeps its zeros
+_MISSING = re.compile(r"|nan|-?inf|n/a|null|#[a-z/0]+[!?]?", re.IGNORECASE)
+_FULL_WIDTH_DIGITS = {0xFF10 + digit: str(digit) for digit in range(10)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +48,14 @@ def class_names(labels: NDArray[Any], names: dict[str, str] | None = None) -> ND
     return np.array(texts, np.str_)[which]
 
 
+def is_missing(label: str) -> bool:
+    """Return whether `label` is empty, or is what a spreadsheet or NumPy writes in place of a value."""
+    return _MISSING.fullmatch(label) is not None
+
+
 def _as_text(label: bytes | str | float) -> str:
     text = (label.decode(errors="replace") if isinstance(label, bytes) else str(label)).strip()
-    if not text or (isinstance(label, float) and not math.isfinite(label)):
+    if is_missing(text):
         raise InkdigitError("an image has no label")
-    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
+    text = text.translate(_FULL_WIDTH_DIGITS)
+    return str(int(float(text))) if _DECIMAL.fullmatch(text) and float(text).is_integer() else text

@@ -4,15 +4,18 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inkdigit.datasets.idx import emnist_names, upright
-from inkdigit.datasets.labelled import Labelled, check_size, class_names
+from inkdigit.datasets.labelled import Labelled, check_size, class_names, is_missing
 from inkdigit.errors import InkdigitError
 from inkdigit.tabular import Row, delimiter_of, read_text, rows
 
@@ -56,8 +59,7 @@ def read_pixel_csv(path: Path) -> Labelled:
         body = {number: line.replace(",", ".") for number, line in body.items()}  # decimal commas
 
     values, texts = _parse(body, delimiter, columns)
-    if "" in texts[columns.label]:
-        raise InkdigitError(f"line {list(body)[texts[columns.label].index('')]} has no label")
+    _check_labels(texts[columns.label], list(body))
     side_px = math.isqrt(len(columns.pixels))
     return Labelled(
         upright(path, values.take(columns.pixels, axis=1).reshape(-1, side_px, side_px)),
@@ -76,7 +78,7 @@ def _is_header(row: Row) -> bool:
 
 def _find_columns(header: Row | None, sample: list[Row]) -> _Columns:
     headings = [cell.casefold() for cell in header.cells] if header else []
-    filled = [at for at, cell in enumerate(headings or sample[0].cells) if cell]
+    filled = sorted({at for row in ([header] if header else sample[:5]) for at, cell in enumerate(row.cells) if cell})
     label = next((headings.index(name) for name in _LABEL_HEADINGS if name in headings), None)
     if header:
         # By the numbers in their headings, which leaves out an index or an id: pixel0, pixel1, or 1x1, 1x2.
@@ -107,26 +109,32 @@ def _label_end(first: int, last: int, sample: list[Row]) -> int:
     return last if blank[first] > blank[last] else first
 
 
-def _parse(body: dict[int, str], delimiter: str, columns: _Columns) -> tuple[NDArray[np.float32], dict[int, list[str]]]:
+def _parse(body: dict[int, str], delimiter: str, columns: _Columns) -> tuple[NDArray[Any], dict[int, list[str]]]:
     """Return the numbers of every line, and the text of the columns that are not pixels."""
-    texts: dict[int, list[str]] = {at: [] for at in set(range(columns.count)) - set(columns.pixels)}
-
-    def keeper(cells: list[str]) -> Callable[[str], float]:
-        def keep(cell: str) -> float:
-            cells.append(cell.strip(' \t"\xa0'))
-            return 0
-
-        return keep
-
-    converters: dict[int | str, Callable[[str], float]] = {at: keeper(cells) for at, cells in texts.items()}
-    try:
-        # NumPy's parser is ten times faster than going cell by cell.
-        values = np.loadtxt(body.values(), np.float32, None, delimiter, converters=converters, ndmin=2, quotechar='"')
-        if values.shape == (len(body), columns.count):
-            return values, texts
-    except ValueError:
-        pass
+    # NumPy's parser is many times faster than going cell by cell, and faster again on bytes than on floats.
+    for kind in (np.float32,) if any("." in line for line in body.values()) else (np.uint8, np.float32):
+        texts: dict[int, list[str]] = {at: [] for at in set(range(columns.count)) - set(columns.pixels)}
+        keepers: dict[int | str, Callable[[str], int]] = {at: partial(_keep, cells) for at, cells in texts.items()}
+        with suppress(ValueError):
+            values = np.loadtxt(body.values(), kind, None, delimiter, keepers, ndmin=2, quotechar='"')
+            if values.shape == (len(body), columns.count):
+                return values, texts
     raise InkdigitError(_first_fault(body, delimiter, columns))
+
+
+def _keep(cells: list[str], cell: str) -> int:
+    cells.append(cell.strip().strip('"'))
+    return 0
+
+
+def _check_labels(labels: list[str], lines: list[int]) -> None:
+    counts = Counter(labels)
+    words = [label for label in counts if len(label) > 1 and not _is_number(label)]
+    for label, count in counts.items():
+        if is_missing(label):
+            raise InkdigitError(f"line {lines[labels.index(label)]} has no label")
+        if words == [label] and count == 1 < len(counts) and all(map(_is_number, counts.keys() - {label})):
+            raise InkdigitError(f"line {lines[labels.index(label)]} has the label {label!r} among numbers")
 
 
 def _first_fault(body: dict[int, str], delimiter: str, columns: _Columns) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from inkdigit.datasets import Dataset, load_dataset
 from inkdigit.datasets.loading import source_path
 from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.files import check_output
 from inkdigit.models import Recipe, get_recipe
 from inkdigit.models.recipe import Progress, Protocol
 from inkdigit.training.runs import Run, Trained, train_runs
@@ -87,14 +88,10 @@ def checkpoint_folder(out: Path) -> Path:
 
 def _check_output(out: Path, data: str | Path | Dataset, overwrite: bool) -> None:
     """Find out before training, not after it, that the model cannot be kept."""
-    if out.is_dir():
-        raise UsageError(f"{out} is a folder; name a file, such as {out / 'model.onnx'}")
-    if out.exists():
-        source = None if isinstance(data, Dataset) or data == "mnist" else source_path(data)[0].resolve()
-        if source and out.resolve().is_relative_to(source) and out.suffix.lower() != ".onnx":
-            raise UsageError(f"{out} is part of the data; choose another name for the model")
-        if not overwrite:
-            raise UsageError(f"{out} exists; pass --overwrite to replace it")
+    source = None if isinstance(data, Dataset) or data == "mnist" else source_path(data)[0].resolve()
+    if source and out.is_file() and out.resolve().is_relative_to(source) and out.suffix.lower() != ".onnx":
+        raise UsageError(f"{out} is part of the data; choose another name for the model")
+    check_output(out, overwrite=overwrite)
     try:
         tempfile.TemporaryFile(dir=next(folder for folder in out.absolute().parents if folder.exists())).close()
     except OSError as error:

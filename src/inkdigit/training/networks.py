@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
 from inkdigit.augment.device import center
 from inkdigit.datasets import Split
@@ -20,6 +20,7 @@ from inkdigit.errors import InkdigitError, UsageError
 from inkdigit.models.export import Classifier, to_onnx
 from inkdigit.models.layers import SubtractMean
 from inkdigit.models.recipe import NetworkRecipe
+from inkdigit.systems.sharpness import fit_sharpness
 
 if TYPE_CHECKING:
     import onnx
@@ -70,6 +71,23 @@ def predict(network: nn.Module, centered: bool, device: torch.device, images: ND
     batches = torch.tensor(np.ascontiguousarray(images), device=device).split(SCORING_BATCH[device.type])
     with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         return torch.cat([classifier(batch.float()) for batch in batches]).cpu().numpy()
+
+
+def sharpened(network: nn.Module, centered: bool, device: torch.device, validation: Split) -> nn.Module:
+    """Return `network` with its logits scaled to suit the validation images, to undo the doubt of label smoothing."""
+    scores = predict(network, centered, device, validation.images)
+    return _Sharpened(network, fit_sharpness(np.log(scores + np.float32(1e-30)), validation.labels))
+
+
+class _Sharpened(nn.Module):
+    def __init__(self, network: nn.Module, factor: float) -> None:
+        super().__init__()
+        self.network = network
+        self.factor = factor
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        logits: Tensor = self.network(pixels)
+        return logits * self.factor
 
 
 def export(network: nn.Module, centered: bool) -> onnx.ModelProto:

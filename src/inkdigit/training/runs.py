@@ -134,7 +134,7 @@ class _Trainer:
         for member, run in enumerate(runs):
             stages = []
             for step in kept[member]:
-                fitted = _fitted(job, outcome, member, step)
+                fitted = _fitted(job, outcome, member, step, validation)
                 fitted = replace(
                     fitted,
                     train_seconds=(built - began + fitted.train_seconds) / len(runs),
@@ -194,10 +194,12 @@ class _Trainer:
         )
 
 
-def _fitted(job: Job, outcome: Outcome, member: int, step: int) -> Fitted:
+def _fitted(job: Job, outcome: Outcome, member: int, step: int, validation: Split) -> Fitted:
     """Return one member as it was after `step` steps, with the whole job's time up to then."""
     network = outcome.network(job.members[member].network, member, step)
     centered = job.members[member].augmentation.centered
+    if job.recipe.label_smoothing and len(validation):
+        network = networks.sharpened(network, centered, job.device, validation)
     whole = outcome.history.curves[member]
     curves = {name: values[: whole["step"].index(step) + 1] for name, values in whole.items()}
     return Fitted(

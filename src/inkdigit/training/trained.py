@@ -2,11 +2,11 @@
 
 import math
 import platform
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -19,6 +19,10 @@ from inkdigit.evaluation.evaluate import predict
 from inkdigit.files import write_atomically
 from inkdigit.model_file import Model, ModelInfo, serialise
 from inkdigit.models.recipe import Curves, Fitted, Protocol, Recipe
+from inkdigit.reading.calibration import Calibration
+
+if TYPE_CHECKING:
+    import onnx
 
 
 @dataclass(frozen=True)
@@ -100,14 +104,17 @@ class Trained:
             return np.zeros((0, len(self.data.classes)), np.float32)
         if self.fitted.predict:
             return self.fitted.predict(images)
-        return predict(Model(self.model), images)[0]
+        return predict(Model(serialise(self._graph, ModelInfo("classifier", self.data.classes))), images)[0]
 
     @cached_property
     def model(self) -> bytes:
         """The content of the model file."""
+        graph = self._graph  # first, since it says so if training diverged
         origin = self._facts() | {"settings": self.run.recipe.settings(), "curves": self.curves}
-        info = ModelInfo("classifier", self.data.classes, self.fitted.preprocessing, origin=_plain(origin))
-        return serialise(self.fitted.graph(), info)
+        info = ModelInfo(
+            "classifier", self.data.classes, self.fitted.preprocessing, self._calibration(), _plain(origin)
+        )
+        return serialise(graph, info)
 
     def save(self, path: str | Path) -> None:
         """Write the model file atomically, replacing any file at `path`."""
@@ -118,6 +125,17 @@ class Trained:
         scores = {"validation_accuracy": self.validation_accuracy, "test_accuracy": self.test_accuracy}
         summary: dict[str, Any] = _plain(scores | self._facts() | {"setup_seconds": self.setup_seconds})
         return summary
+
+    @cached_property
+    def _graph(self) -> "onnx.ModelProto":
+        return self.fitted.graph()
+
+    def _calibration(self) -> dict[str, float]:
+        """Return what turns the top probability into the chance of being right, for `inkdigit read`."""
+        if not len(self.validation):
+            return {}
+        scores = self.validation_scores
+        return asdict(Calibration().refitted(scores.max(1), scores.argmax(1) == self.validation.labels))
 
     def _facts(self) -> dict[str, Any]:
         return {
