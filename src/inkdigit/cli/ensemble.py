@@ -21,11 +21,10 @@ def command(
 ) -> None:
     """Join classifiers into one model file."""
     from inkdigit.evaluation.ensembles import build_ensemble
-    from inkdigit.files import write_atomically
+    from inkdigit.files import check_output, write_atomically
 
     if out.exists() and any(out.samefile(file) for file in files):
         raise UsageError(f"{out} is one of the members; choose another --out")
-    if out.exists() and not overwrite:
-        raise UsageError(f"{out} exists; choose another --out, or add --overwrite")
+    check_output(out, overwrite=overwrite)
     write_atomically(out, build_ensemble(files, rule))
     typer.echo(f"Wrote {out}: {len(files)} models by {rule}", err=True)

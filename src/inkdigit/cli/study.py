@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from inkdigit.cli.tables import print_table
+from inkdigit.cli.train import parse_settings
 
 if TYPE_CHECKING:
     from inkdigit.studies.running import Step
@@ -42,13 +43,10 @@ def command(
 ) -> None:
     """Run a paper's experiments, and write its tables and figures beside the published values."""
     from inkdigit.cli.progress import progress_bar
-    from inkdigit.errors import UsageError
     from inkdigit.studies.plan import Plan
     from inkdigit.studies.running import run_study
 
-    if any("=" not in change for change in changes or ()):
-        raise UsageError("--set takes NAME=VALUE; to choose training sets, use --augment")
-    plan = Plan(name, scale, protocol, dict(change.split("=", 1) for change in changes or ()))
+    plan = Plan(name, scale, protocol, parse_settings(changes or []))
     with progress_bar() as progress:
         tables = run_study(
             plan,

@@ -1,8 +1,9 @@
 """Joins classifiers into one model file that decides by vote, by summed probability or by the surest member."""
 
 from collections.abc import Sequence
+from dataclasses import asdict, astuple
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import onnx
@@ -15,6 +16,7 @@ from inkdigit.errors import InkdigitError, UsageError
 from inkdigit.evaluation.evaluate import Source, open_classifier
 from inkdigit.graphs import OPSET, PIXELS, GraphBuilder
 from inkdigit.model_file import ModelInfo, serialise
+from inkdigit.reading.calibration import Calibration
 
 Rule = Literal["vote", "sum", "max"]
 RULES: tuple[Rule, ...] = get_args(Rule)
@@ -28,7 +30,8 @@ def build_ensemble(members: Sequence[Source], rule: Rule) -> bytes:
         raise UsageError(f"there is no rule {rule!r}; choose from {', '.join(RULES)}")
     if len(members) < 2:
         raise UsageError("an ensemble needs at least two models")
-    infos = [open_classifier(member).info for member in members]
+    opened = [open_classifier(member, threads=1) for member in members]
+    infos = [each.info for each in opened]
     names = [f"model {place + 1}" if isinstance(each, bytes) else Path(each).name for place, each in enumerate(members)]
     labels = infos[0].labels
     for name, info in zip(names, infos, strict=True):
@@ -44,15 +47,11 @@ def build_ensemble(members: Sequence[Source], rule: Rule) -> bytes:
         in_order = graph.add("Gather", output, [info.labels.index(label) for label in labels], axis=1)
         outputs.append(graph.add("Unsqueeze", in_order, [0]))
     model = graph.model(_decide(graph, graph.add("Concat", *outputs, axis=0), rule, len(labels)))
-    origin = {"recipe": f"{rule} of {len(members)}", "rule": rule, "versions": {"inkdigit": __version__}}
-    totals = {
-        name: sum(info.origin[name] for info in infos)
-        for name in ("train_seconds", "samples_seen")
-        if all(name in info.origin for info in infos)
-    }
-    origins = [{"file": name, **info.origin} for name, info in zip(names, infos, strict=True)]
+    # The output is the members' mean probability, so their mean calibration is the nearest to its own.
+    calibration = Calibration(*np.mean([astuple(Calibration.of(each)) for each in opened], axis=0).tolist())
     preprocessing = {"members": [info.preprocessing for info in infos]}
-    return serialise(model, ModelInfo("classifier", labels, preprocessing, {}, origin | totals | {"members": origins}))
+    origin = _origin(rule, [{"file": name, **info.origin} for name, info in zip(names, infos, strict=True)])
+    return serialise(model, ModelInfo("classifier", labels, preprocessing, asdict(calibration), origin))
 
 
 def combine(scores: Sequence[NDArray[np.float32]], rule: Rule) -> NDArray[np.float32]:
@@ -63,6 +62,14 @@ def combine(scores: Sequence[NDArray[np.float32]], rule: Rule) -> NDArray[np.flo
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
     return np.asarray(session.run(None, {PIXELS: np.stack(scores)})[0])
+
+
+def _origin(rule: Rule, members: list[dict[str, Any]]) -> dict[str, Any]:
+    origin = {"recipe": "ensemble", "rule": rule, "members": members, "versions": {"inkdigit": __version__}}
+    if all(member.get("data") == members[0].get("data") for member in members):
+        origin["data"] = members[0].get("data", "")
+    totals = [name for name in ("train_seconds", "samples_seen") if all(name in member for member in members)]
+    return origin | {name: sum(member[name] for member in members) for name in totals}
 
 
 def _include(graph: GraphBuilder, content: bytes, prefix: str) -> str:

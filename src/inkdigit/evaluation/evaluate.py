@@ -15,6 +15,7 @@ from inkdigit.datasets import Dataset, Split, load_test_set
 from inkdigit.errors import InkdigitError, UsageError
 from inkdigit.evaluation.metrics import PairedTest, Scores, paired_test
 from inkdigit.model_file import Model, ModelInfo
+from inkdigit.reading.calibration import Calibration
 
 Source = Path | str | bytes
 BATCH = 64  # quickest for the small networks, and under 1 GB for a pretrained one at 224 pixels
@@ -100,7 +101,7 @@ def evaluate(
         probabilities = np.zeros((len(test), len(labels)), np.float32)
         own, seconds_per_image = predict(model, test.images, partial(progress, name))
         probabilities[:, [column[label] for label in model.info.labels]] = own
-        scores = Scores(probabilities, test.labels, labels)
+        scores = Scores(probabilities, test.labels, labels, Calibration.of(model).chance)
         evaluations.append(Evaluation(name, source, model.info, scores, seconds_per_image))
     return Comparison(data.name, test, tuple(evaluations))
 

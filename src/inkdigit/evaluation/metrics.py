@@ -1,6 +1,7 @@
 """What a classifier's scores say about it: accuracy, confusion, per-class rates, calibration and a paired test."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -59,6 +60,7 @@ class Scores:
     probabilities: NDArray[np.float32]
     truth: NDArray[np.int64]
     labels: tuple[str, ...]
+    chance: Callable[[float], float] = float  # the model's calibration; the default changes nothing
 
     @cached_property
     def predicted(self) -> NDArray[np.int64]:
@@ -66,9 +68,9 @@ class Scores:
         return np.asarray(self.probabilities.argmax(axis=1), dtype=np.int64)
 
     @cached_property
-    def confidence(self) -> NDArray[np.float32]:
-        """The probability of each prediction."""
-        return np.asarray(self.probabilities.max(axis=1))
+    def confidence(self) -> NDArray[np.float64]:
+        """The chance that the model gives each of its predictions."""
+        return np.array([self.chance(probability) for probability in self.probabilities.max(axis=1).tolist()])
 
     @cached_property
     def right(self) -> NDArray[np.bool_]:

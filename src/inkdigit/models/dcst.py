@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import torch
@@ -28,9 +28,12 @@ PAPER_POOL = slice(1, 10_001)
 
 @dataclass(frozen=True, kw_only=True)
 class Dcst(DirectRecipe):
-    """The central 20 x 20 pixels, transformed, scaled to [-1, 1] and classified by a network with one tanh layer."""
+    """The central 20 x 20 pixels, transformed, scaled and classified by a network with one tanh layer."""
 
     bands: tuple[int, ...] = (1, 1, 2, 4, 8, 1, 1, 1, 1)
+    # MATLAB's `minmax` stretches each feature to [-1, 1], which makes the faint high frequencies as loud as the
+    # strokes and costs several points of accuracy. `shared` scales them all as it would a pixel.
+    scaling: Literal["shared", "minmax"] = "shared"
     hidden: int = 80
     epochs: int = 1000
     max_failures: int = 6  # epochs with a validation loss above the best, since that best
@@ -57,7 +60,7 @@ class Dcst(DirectRecipe):
             splits["held_out"] = paper_splits(lesson.data)[2]
         # The paper's toolbox scales by the whole pool, before it divides it.
         scaled_by = splits.values() if lesson.protocol == "paper" else [lesson.train]
-        features = _Features(self.bands, np.concatenate([split.images for split in scaled_by]), lesson.device)
+        features = _Features(self, np.concatenate([split.images for split in scaled_by]), lesson.device)
         examples = {
             name: Examples(features(split.images), torch.tensor(split.labels, device=lesson.device))
             for name, split in (splits | {"test": lesson.data.test}).items()
@@ -103,15 +106,18 @@ def paper_splits(data: Dataset) -> tuple[Split, Split, Split]:
 class _Features:
     """Crop, transform and scale, with the features that never vary in `images` left out. All of it is linear."""
 
-    def __init__(self, bands: tuple[int, ...], images: NDArray[np.uint8], device: torch.device) -> None:
+    def __init__(self, recipe: Dcst, images: NDArray[np.uint8], device: torch.device) -> None:
         self._device = device
-        self._crop_and_transform = torch.tensor(np.pad(dcst_matrix(bands), ((0, 0), (MARGIN_PX,) * 2)), device=device)
+        self._crop_and_transform = torch.tensor(
+            np.pad(dcst_matrix(recipe.bands), ((0, 0), (MARGIN_PX,) * 2)), device=device
+        )
         low, high = self._transformed(images).aminmax(dim=0)
         self._varies = high - low > 1e-6
         if not self._varies.any():
             raise InkdigitError("the training images are all alike in their central 20 x 20 pixels")
-        self.gains = 2 / (high - low)[self._varies]
-        self.offsets = -1 - low[self._varies] * self.gains
+        widths = high - low if recipe.scaling == "minmax" else torch.full_like(low, 255)
+        self.gains = 2 / widths[self._varies]
+        self.offsets = -(low + high)[self._varies] / 2 * self.gains
 
     def __call__(self, images: NDArray[np.uint8]) -> torch.Tensor:
         return self._transformed(images)[:, self._varies].mul_(self.gains).add_(self.offsets)

@@ -15,7 +15,11 @@ from inkdigit.studies.plan import Scale, Study, Trial
 from inkdigit.studies.published import published, published_confusion, published_rows
 from inkdigit.studies.store import Record, Store
 
-MODELS = ("dcst", "dcst-dct", "dcst-pixels")
+MODELS = {
+    name + suffix: get_recipe(name).with_settings(scaling=scaling)
+    for scaling, suffix in (("shared", ""), ("minmax", "-minmax"))
+    for name in ("dcst", "dcst-dct", "dcst-pixels")
+}
 # The paper's Table III prints these four rates under the names of four others.
 PUBLISHED_AS = {
     "precision": "tpr",
@@ -26,8 +30,8 @@ PUBLISHED_AS = {
 
 
 def trials(scale: Scale) -> Iterator[Trial]:
-    """Yield the DCST and its two baselines."""
-    return (Trial(model, "original", get_recipe(model)) for model in MODELS)
+    """Yield the DCST and its two baselines, under each way of scaling the features."""
+    return (Trial(model, "original", recipe) for model, recipe in MODELS.items())
 
 
 def report(store: Store, data: Dataset) -> Iterator[Output]:
@@ -44,7 +48,8 @@ def report(store: Store, data: Dataset) -> Iterator[Output]:
     scores = outputs.scores_on_test(store, first, data) if first else None
     on_pool = store.plan.protocol == "paper"
     confusion = None if first is None or scores is None else _pool_confusion(first) if on_pool else scores.confusion
-    note = f"The first run, on {'the whole pool' if on_pool else 'the test images'}. Published values, on the pool, are in brackets."
+    scored = "the whole pool" if on_pool else "the test images"
+    note = f"The first run, on {scored}. Published values, on the pool, are in brackets."
     misnamed = " The paper calls the four that it prints TPR, FPR, TNR and FNR."
     yield Table("table-3", "Table III: rates by class", _rate_rows(confusion), note + misnamed)
     yield Table(
@@ -101,7 +106,9 @@ def _accuracy_row(store: Store, model: str) -> dict[str, str]:
     if store.plan.protocol == "paper":
         row |= {"Held out": on("held_out"), "Whole pool": accuracy([_pool_confusion(run) for run in runs])}
     return row | {
-        "Published, whole pool": published("mohapatra", model=f"{model}-mlp", metric="derived_accuracy_pct"),
+        "Published, whole pool": published(
+            "mohapatra", model=f"{MODELS[model].name}-mlp", metric="derived_accuracy_pct"
+        ),
         "Best epoch": mean_fact(runs, "best_epoch", decimals=0),
         "Seconds": mean_fact(runs, "train_seconds", decimals=1),
     }

@@ -85,7 +85,8 @@ def _preamble(study: Study, store: Store) -> Iterable[str]:
     plan, runs = store.plan, store.records.values()
     if plan.scale == "quick":
         yield f"**Reduced scale: {study.quick_note} These results do not test the published ones.**"
-    yield f"Made by `inkdigit study {plan}`, from {len(runs)} runs. Protocol `{plan.protocol}`: {PROTOCOLS[plan.protocol]}."
+    yield f"Made by `inkdigit study {plan}`, from {len(runs)} runs."
+    yield f"Protocol `{plan.protocol}`: {PROTOCOLS[plan.protocol]}."
     machines = {
         f"{run.facts['device']} ({', '.join(f'{name} {version}' for name, version in run.facts['versions'].items())})"
         for run in runs

@@ -64,7 +64,7 @@ def _fraction_outputs(store: Store, model: str, backbone: str, weights: str) -> 
         }
         for fraction, runs in cells.items()
     ]
-    note = f"The weights are `{weights}`. Only BVLC AlexNet's reproduce the paper, whose best run was chosen on test error."
+    note = f"The weights are `{weights}`. Only BVLC AlexNet's reproduce the paper. Best runs go by test error."
     yield Table(f"{model}-errors", f"Error of SVMs on {backbone}, %", rows, note, headline=True)
     run = {float(fraction): runs for fraction, runs in cells.items() if runs}
     lines = {

@@ -10,10 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 import torch
-from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import numpy_helper
-from safetensors import SafetensorError
 from safetensors.numpy import load
 
 from inkdigit.errors import InkdigitError, UsageError
@@ -66,10 +64,23 @@ def _alexnet(content: bytes, layer: str) -> tuple[GraphBuilder, str]:
     graph = GraphBuilder()
     value = graph.add("Sub", _enlarged(graph, ALEXNET_PX), np.reshape(CAFFE_MEANS_BGR, (3, 1, 1)))
     for node in layers[: ALEXNET_LAYERS[layer]]:
-        value = graph.add("Flatten", value) if node.op_type == "Gemm" else value
         arrays = [numpy_helper.to_array(weights[name]) for name in node.input[1:]]
-        value = graph.add(node.op_type, value, *arrays, **attributes_of(node))
+        if node.op_type == "Conv":
+            channels = len(arrays[0])
+        if node.op_type == "LRN":
+            value = _local_response_norm(graph, value, channels)
+        else:
+            value = graph.add("Flatten", value) if node.op_type == "Gemm" else value
+            value = graph.add(node.op_type, value, *arrays, **attributes_of(node))
     return graph, value
+
+
+def _local_response_norm(graph: GraphBuilder, value: str, channels: int) -> str:
+    """Add x / (1 + 0.0001 mean(x^2))^0.75 over five channels. ONNX Runtime's LRN takes as long as all the rest."""
+    neighbours = np.abs(np.subtract.outer(np.arange(channels), np.arange(channels))) <= 2
+    squares = graph.add("Mul", value, value)
+    root = graph.add("Sqrt", graph.add("Conv", squares, neighbours[..., None, None] * 0.0001 / 5, np.ones(channels)))
+    return graph.add("Div", value, graph.add("Mul", root, graph.add("Sqrt", root)))
 
 
 def _resnet18(content: bytes, layer: str) -> tuple[GraphBuilder, str]:
@@ -137,7 +148,7 @@ def _built(family: _Family, layer: str, source: str, path: Path, _modified_ns: i
         graph, features = family.build(content, layer)
         # One pass finds the number of features, and any weights of the wrong shape.
         width = TorchGraph(graph, features, torch.device("cpu"))(np.zeros((1, 28, 28), np.float32)).shape[1]
-    except (DecodeError, SafetensorError, KeyError, RuntimeError, TypeError, ValueError) as error:
+    except Exception as error:  # Protobuf, safetensors and PyTorch each have errors of their own.
         raise InkdigitError(f"{source} is damaged, or does not hold the weights of {family.architecture}") from error
     return Backbone(family.architecture, layer, source, hashlib.sha256(content).hexdigest(), graph, features, width)
 

@@ -25,14 +25,11 @@ def _convolve(options: Attributes, values: Tensor, kernels: Tensor, biases: Tens
     return functional.conv2d(_padded(values, options, 0), kernels, biases, strides, groups=groups)
 
 
-def _normalise(options: Attributes, values: Tensor) -> Tensor:
-    alpha, beta, bias = options.get("alpha", 1e-4), options.get("beta", 0.75), options.get("bias", 1.0)
-    return functional.local_response_norm(values, options["size"], alpha, beta, bias)
-
-
 OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Add": lambda _, left, right: left + right,
     "Sub": lambda _, left, right: left - right,
+    "Mul": lambda _, left, right: left * right,
+    "Sqrt": lambda _, values: values.sqrt(),
     "Div": lambda _, left, right: left / right,
     "MatMul": lambda _, left, right: left @ right,
     "Clip": lambda _, values, low, high: values.clamp(low, high),
@@ -43,7 +40,6 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
         values @ (weights.T if options.get("transB") else weights) + biases
     ),
     "Conv": _convolve,
-    "LRN": _normalise,
     "MaxPool": lambda options, values: functional.max_pool2d(
         _padded(values, options, -torch.inf), options["kernel_shape"], options["strides"]
     ),
