@@ -172,3 +172,9 @@ def test_a_correction_that_cannot_be_stored_is_not_applied(results):
     with pytest.raises(InkdigitError, match="unable to open"):
         job.correct(MISREAD, "17")
     assert applied(job) == {}
+
+
+def test_a_file_name_that_is_not_unicode_can_be_corrected(results):
+    job = read_again(results.with_suffix(".json"), with_misread_row(file="caf\udce9.png"))
+    job.correct(MISREAD, "17")
+    assert applied(job.reopened()) == {MISREAD: "17"}

@@ -12,6 +12,7 @@ from PIL import Image
 from inkdigit.errors import InkdigitError
 from inkdigit.reading.results import Box
 from inkdigit.reading.writers import write_results
+from inkdigit.review.guards import add_ticket
 from inkdigit.review.job import Job
 from inkdigit.review.server import MAX_UPLOAD_BYTES, Server, create_app
 from review import pile
@@ -53,7 +54,7 @@ def test_other_hosts_and_origins_can_neither_read_nor_write(results, headers):
 def test_a_tunnel_to_another_port_works(results):
     client, rows = open_client(results)
     headers = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
-    assert client.put(f"{rows}/1", json={"text": "17"}, headers=headers).json["correction"] == "17"
+    assert client.put(f"{rows}/1", json={"text": "17"}, headers=headers).status_code == 200
 
 
 @pytest.mark.parametrize("path", ["/", "/job", "/guess/job", "/key/scans/a.png", "/key/static/../server.py"])
@@ -99,7 +100,7 @@ def test_a_position_in_results_that_were_written_again_is_refused(results):
     client.put(f"{rows}/1", json={"text": "17"})
     write_results(pile.results()[1:], results)
     assert client.put(f"{rows}/3", json={"text": "1"}).status_code == 409
-    assert [row["correction"] for row in client.get("/key/job").json["rows"]] == ["17", *[None] * 5]
+    assert [row[-1] for row in client.get("/key/job").json["rows"]] == ["17", *[None] * 5]
 
 
 def test_an_export_holds_what_a_second_review_has_stored(results):
@@ -137,3 +138,10 @@ def test_a_running_server_refuses_a_huge_upload_unread_keeps_its_port_and_stops_
     assert ask(url, "GET", "")[0] == 200
     process.send_signal(signal.SIGINT)
     assert "Traceback" not in process.communicate(timeout=60)[1]
+
+
+def test_the_address_on_the_browsers_command_line_works_once():
+    app = create_app(None, "key")
+    ticket = add_ticket(app, "/key/")
+    assert "key" not in ticket.split("/")
+    assert [app.test_client().get(ticket).location for _ in range(2)] == ["/key/", None]

@@ -79,7 +79,7 @@ def _serve(job: "Job | None", template: Path | None, model: Path | None, port: i
     _say(f"Each correction is saved at once in {job.store.path}. Ctrl-C stops." if job else "Ctrl-C stops.")
     if browser:
         # Some browsers hold the caller until they close.
-        threading.Thread(target=webbrowser.open, args=(server.url,), daemon=True).start()
+        threading.Thread(target=webbrowser.open, args=(server.single_use_url,), daemon=True).start()
     server.run()
 
 

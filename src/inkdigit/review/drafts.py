@@ -18,6 +18,7 @@ from inkdigit.forms.reader import FormReader
 from inkdigit.forms.template import FORMAT_VERSION, load_template, parse_template
 from inkdigit.images import load_page
 from inkdigit.reading.reader import Reader
+from inkdigit.review.files import sha256_of
 from inkdigit.review.pictures import as_png
 from inkdigit.tabular import read_text
 
@@ -26,6 +27,10 @@ Entry = dict[str, Any]  # one [[field]] or [[sum]], with None for an open end of
 
 class TemplateExistsError(UsageError):
     """Saving would replace a file, and the user has not agreed to that."""
+
+    def __init__(self, revision: str) -> None:
+        super().__init__("a template of this name exists")
+        self.revision = revision
 
 
 @dataclass(frozen=True)
@@ -43,11 +48,7 @@ class TemplateFolder:
     def __init__(self, path: Path, *, is_opened: bool) -> None:
         """`path` is where to save unless the user gives another name. If `is_opened`, editing starts from it."""
         self.folder = path.absolute().parent
-        self.name = path.stem
-        self._template = load_template(path) if is_opened else None
-        self._text = read_text(path) if is_opened else f"format_version = {FORMAT_VERSION}\n"
-        opened = _lower_keys(tomllib.loads(self._text))
-        self._fields, self._sums = ([_lower_keys(entry) for entry in opened.get(key, [])] for key in ("field", "sum"))
+        self._start_from(path, is_opened)
 
     def opened_draft(self) -> Draft:
         """Return the entries of the opened template, which are none for a new one."""
@@ -73,14 +74,17 @@ class TemplateFolder:
                 reference.write_bytes(as_png(draft.reference))
             return FormReader(parse_template(self._toml(draft, str(reference)), self.folder), reader)
 
-    def save(self, draft: Draft, name: str, reader: Reader, *, overwrite: bool) -> Path:
-        """Write NAME.toml and any new reference picture, and return the template's path."""
+    def save(self, draft: Draft, name: str, reader: Reader, replacing: str = "") -> Path:
+        """Write NAME.toml and any new reference picture, and go on from there. Return the template's path.
+
+        An existing file is replaced only if `replacing` is its revision, so no edit made elsewhere is lost unasked.
+        """
         if not re.fullmatch(r"\w[\w .-]{0,99}", name):
             raise UsageError("a template's name is up to 100 letters, digits, spaces, dots and hyphens")
         path = self.folder / f"{name}.toml"
         self.form_reader(draft, reader)  # Whatever `read` would refuse is refused now.
-        if path.exists() and not overwrite:
-            raise TemplateExistsError(f"{path.name} exists")
+        if path.exists() and (revision := sha256_of(path)) != replacing:
+            raise TemplateExistsError(revision)
         reference = ""
         if draft.reference:
             # Named by its content, so that it never replaces a picture that another template uses.
@@ -88,15 +92,28 @@ class TemplateFolder:
             reference = f"{name}-{hashlib.sha256(picture).hexdigest()[:8]}.png"
             write_atomically(self.folder / reference, picture)
         write_atomically(path, self._toml(draft, reference))
+        self._start_from(path, is_opened=True)
         return path
+
+    def _start_from(self, path: Path, is_opened: bool) -> None:
+        self.name = path.stem
+        self._template = load_template(path) if is_opened else None
+        self.revision = sha256_of(path) if is_opened else ""
+        self._text = read_text(path) if is_opened else f"format_version = {FORMAT_VERSION}\n"
+        opened = _lower_keys(tomllib.loads(self._text))
+        self._fields, self._sums = ([_lower_keys(entry) for entry in opened.get(key, [])] for key in ("field", "sum"))
 
     def _toml(self, draft: Draft, new_reference: str) -> str:
         document = tomlkit.parse(self._text)
         if draft.reference:
             document[_as_spelt(document, "reference")] = new_reference
             document.pop(_as_spelt(document, "reference_page"), None)
-        _merge(document, _as_spelt(document, "field"), [self._checked(entry) for entry in draft.fields], "name")
-        _merge(document, _as_spelt(document, "sum"), draft.sums, "parts")
+        fields = [self._checked(_lower_keys(entry)) for entry in draft.fields]
+        try:
+            _merge(document, _as_spelt(document, "field"), fields, "name")
+            _merge(document, _as_spelt(document, "sum"), draft.sums, "parts")
+        except tomlkit.exceptions.TOMLKitError as error:
+            raise UsageError(f"the draft cannot be written as TOML: {error}") from error
         return tomlkit.dumps(document)
 
     def _checked(self, entry: Entry) -> Entry:

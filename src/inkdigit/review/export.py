@@ -7,8 +7,9 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.pool import open_pool
 from inkdigit.reading.arrangement import Rows
-from inkdigit.reading.writers import write_results
+from inkdigit.reading.writers import format_for, write_results
 from inkdigit.review.job import Job
 from inkdigit.review.pictures import PageCache, as_png, cut
 
@@ -31,6 +32,8 @@ def export_table(job: Job, path: Path, rows: Rows = "field", *, overwrite: bool 
             raise UsageError(f"{path} is an input of this review; choose another name")
         if not overwrite:
             raise UsageError(f"{path} exists; pass --overwrite to replace it")
+    if format_for(path) == "text":
+        raise UsageError(f"the name of a table ends in .csv, .xlsx or .json, unlike {path}")
     write_results(job.rows(), path, rows=rows)
 
 
@@ -38,27 +41,35 @@ def export_labelled(job: Job, folder: Path) -> Labelled:
     """Make `folder`, with a crop of each row that a person has checked, and their labels.csv."""
     if folder.exists():
         raise UsageError(f"{folder} exists; choose a new name for the labelled folder")
-    checked = {position: found for position in range(len(job.results)) if (found := job.correction(position))}
+    checked = {position: found.text for position in range(len(job.results)) if (found := job.correction(position))}
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder.parent, prefix=".labelled-") as scratch:
         draft = Path(scratch, "folder")
         draft.mkdir()
-        pages, labels, cause = PageCache(), [], "check some numbers first"
-        for position, correction in checked.items():
+        pages = PageCache()
+
+        def write_crop(position: int) -> str:
+            """Return why the crop could not be written, or "" if it was."""
             row = job.results[position]
-            if row.box is None or not _LABEL.fullmatch(correction.text):
-                continue
+            if row.box is None or not _LABEL.fullmatch(checked[position]):
+                return "no checked row has both a box and a number"
             try:
                 crop = cut(pages.page(job.files.path(row.file), row.page), row.box, row.turn_deg)
             except InkdigitError as error:
-                cause = str(error)
-                continue
-            name = f"{position + 1:06}.png"
-            (draft / name).write_bytes(as_png(crop))
-            labels.append((name, correction.text))
+                return str(error)
+            (draft / _crop_name(position)).write_bytes(as_png(crop))
+            return ""
+
+        with open_pool() as pool:
+            causes = dict(zip(checked, pool.map_in_order(write_crop, checked), strict=True))
+        labels = [(_crop_name(position), text) for position, text in checked.items() if not causes[position]]
         if not labels:
-            raise InkdigitError(f"there is nothing to label: {cause}")
+            raise InkdigitError(f"there is nothing to label: {next(iter(causes.values()), 'no row has been checked')}")
         with (draft / "labels.csv").open("w", encoding="utf-8", newline="") as table:
             csv.writer(table).writerows([("file", "text"), *labels])
         draft.rename(folder)
     return Labelled(len(labels), len(checked) - len(labels))
+
+
+def _crop_name(position: int) -> str:
+    return f"{position + 1:06}.png"

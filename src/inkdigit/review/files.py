@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import stat
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -53,7 +54,7 @@ class PictureFiles:
             status = os.stat(os.path.join(self.folder, name))  # noqa: PTH116, PTH118  Path doubles the time to open.
         except (OSError, ValueError):
             return None
-        return status.st_size, status.st_mtime_ns
+        return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
 
 
 def sha256_of(path: Path) -> str:

@@ -1,8 +1,10 @@
 """Keeps the page to the person who started it: other sites in their browser and other users of the machine stay out."""
 
+import secrets
 from urllib.parse import urlsplit
 
-from flask import Response, abort, request
+from flask import Flask, Response, abort, redirect, request
+from flask.typing import ResponseReturnValue
 
 LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 
@@ -26,6 +28,17 @@ def refuse_strangers() -> None:
     is_own_site = request.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
     if request.headers.get("Origin", own_origin) != own_origin or not is_own_site:
         abort(403, "this page does not answer other sites; paste its address into the browser")
+
+
+def add_ticket(app: Flask, url: str) -> str:
+    """Return a secret path that leads to `url` the first time that it is asked for."""
+    path, unused = f"/open-{secrets.token_urlsafe(16)}", iter([url])
+
+    @app.get(path)
+    def use_ticket() -> ResponseReturnValue:
+        return redirect(next(unused, None) or abort(404))
+
+    return path
 
 
 def add_headers(response: Response) -> Response:

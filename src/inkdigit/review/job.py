@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from inkdigit.errors import UsageError
-from inkdigit.reading.evidence import NOT_A_DIGIT
 from inkdigit.reading.results import Alternative, Result, Status
 from inkdigit.reading.results_file import load_results
 from inkdigit.review.files import PictureFiles, sha256_of
@@ -18,6 +17,7 @@ from inkdigit.review.matching import Matcher
 from inkdigit.review.store import NO_PICTURE, Correction, Store
 
 MAX_TEXT_LENGTH = 200
+ILLEGIBLE = "?"
 
 
 class Job:
@@ -99,7 +99,7 @@ class Job:
         if correction is None:
             return row
         row = replace(row, character_confidences=(), alternatives=())
-        if NOT_A_DIGIT in correction.text:
+        if ILLEGIBLE in correction.text:
             return replace(row, text=correction.text, confidence=0.0, status="unsure", reason="illegible in review")
         status: Status = "ok" if correction.text else "blank"
         is_confirmed = correction.text == row.text

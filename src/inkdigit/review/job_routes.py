@@ -1,6 +1,7 @@
 """The requests that check one results file."""
 
 import threading
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,12 +10,13 @@ from typing import Any, get_args
 from flask import Blueprint, Response, abort, request
 from PIL import Image
 
+from inkdigit.errors import InkdigitError
 from inkdigit.reading.arrangement import Rows
 from inkdigit.reading.results import Result
 from inkdigit.review.export import export_labelled, export_table
 from inkdigit.review.job import Job
 from inkdigit.review.pictures import PageCache, as_jpeg, as_png, cut_with_surroundings
-from inkdigit.review.replies import Plain, preview, shown
+from inkdigit.review.replies import Plain, Shown, preview, shown
 
 _ROW = "/<edition>/rows/<int:position>"
 
@@ -27,6 +29,7 @@ class JobRoutes:
         self._reopening = threading.Lock()
         self._pages = PageCache()
         self._has_been_shown = False
+        threading.Thread(target=self._decode_first_page, daemon=True).start()
 
     def blueprint(self) -> Blueprint:
         """Return the routes."""
@@ -56,11 +59,11 @@ class JobRoutes:
     def correct(self, edition: str, position: int) -> Plain:
         """Answer only when the correction is on disk."""
         job, _ = self._find(edition, position)
-        match request.get_json():
-            case {"text": str(text)}:
-                job.correct(position, text)
-                return _row(job, position)
-        abort(400, 'a correction is {"text": "..."}')
+        body = request.get_json()
+        if not isinstance(body, dict) or not isinstance(body.get("text"), str):
+            abort(400, 'a correction is {"text": "..."}')
+        job.correct(position, body["text"])
+        return {"row": _row(job, position)}
 
     def undo(self, edition: str) -> Plain:
         """Take back the latest correction, and return its row, if there is one."""
@@ -101,6 +104,16 @@ class JobRoutes:
         folder = next(folder for name in names if not (folder := job.store.path.absolute().with_name(name)).exists())
         return {"folder": str(folder), **export_labelled(job, folder)._asdict()}
 
+    def _decode_first_page(self) -> None:
+        """Use the time in which the browser starts."""
+        job = self._job
+        unsure = (
+            row for position, row in enumerate(job.results) if row.status == "unsure" and not job.correction(position)
+        )
+        if first := next(unsure, None):
+            with suppress(InkdigitError, OSError):  # The page shows the cause when it asks.
+                self._pages.page(job.files.path(first.file), first.page)
+
     def _current(self, *, afresh: bool = False) -> Job:
         """Return the job. `afresh` takes in what another review of the same results has stored."""
         with self._reopening:
@@ -125,6 +138,6 @@ class JobRoutes:
         return row, self._pages.page(job.files.path(row.file), row.page)
 
 
-def _row(job: Job, position: int) -> Plain:
+def _row(job: Job, position: int) -> Shown:
     correction = job.correction(position)
-    return shown(job.unchecked_row(position)) | {"correction": correction.text if correction else None}
+    return shown(job.unchecked_row(position), correction.text if correction else None)

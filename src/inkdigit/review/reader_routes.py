@@ -10,7 +10,7 @@ from flask import Blueprint, Response, abort, request
 from PIL import Image
 
 from inkdigit.images import Document
-from inkdigit.review.replies import Plain, preview, shown
+from inkdigit.review.replies import Plain, Shown, preview, shown
 
 if TYPE_CHECKING:
     from inkdigit.reading.reader import Reader
@@ -20,7 +20,7 @@ _ZOOMABLE_SIDE_PX = 3000
 
 
 class ReaderRoutes:
-    """Uploads are decoded in memory and kept nowhere. Models and templates load on first use, for a quick start."""
+    """Uploads are not kept. Models and templates load on first use, for a quick start."""
 
     def __init__(self, make_reader: Callable[[], "Reader"], make_templates: Callable[[], "TemplateFolder"]) -> None:
         self._reader = cache(make_reader)
@@ -41,7 +41,7 @@ class ReaderRoutes:
         """Return a page as the reader sees it. Browsers cannot show TIFF, HEIC or PDF themselves."""
         return preview(*_upload("picture"), side_px=_ZOOMABLE_SIDE_PX)
 
-    def read(self) -> list[Plain]:
+    def read(self) -> list[Shown]:
         """Return the numbers on a page."""
         page, _ = _upload("picture")
         return [shown(result) for result in self._reader().read_page(np.asarray(page))]
@@ -50,33 +50,34 @@ class ReaderRoutes:
         """Return what the editor starts from."""
         templates = self._templates()
         draft = templates.opened_draft()
-        return {"name": templates.name, "folder": str(templates.folder), "fields": draft.fields, "sums": draft.sums}
+        return {"name": templates.name, "revision": templates.revision, "fields": draft.fields, "sums": draft.sums}
 
     def template_preview(self) -> Response:
         """Return the reference of the opened template."""
         return preview(self._templates().opened_reference(), side_px=_ZOOMABLE_SIDE_PX)
 
-    def read_with_template(self) -> list[Plain]:
+    def read_with_template(self) -> list[Shown]:
         """Return the fields of a filled sheet, read with the draft."""
         form_reader = self._templates().form_reader(_draft(), self._reader())
         return [shown(result) for result in form_reader.read_page(np.asarray(_upload("picture")[0]))]
 
-    def save_template(self) -> Plain:
+    def save_template(self) -> tuple[Plain, int]:
         """Save the draft."""
         from inkdigit.review.drafts import TemplateExistsError
 
-        name, overwrite = request.form["name"], "overwrite" in request.form
+        templates = self._templates()
         try:
-            path = self._templates().save(_draft(), name, self._reader(), overwrite=overwrite)
+            path = templates.save(_draft(), request.form["name"], self._reader(), request.form.get("replacing", ""))
         except TemplateExistsError as error:
-            abort(409, str(error))
-        return {"path": str(path)}
+            return {"error": str(error), "revision": error.revision}, 409
+        return {"path": str(path), "revision": templates.revision}, 200
 
 
 def _upload(name: str) -> tuple[Image.Image, int]:
-    """Return the chosen page of an uploaded file, and how many pages the file has."""
+    """Return the chosen page of an uploaded file, after any quarter turns, and how many pages the file has."""
     with Document(request.files[name].read()) as document:
-        return Image.fromarray(document.page(request.form.get(f"{name}_page", 1, type=int))), len(document)
+        page = Image.fromarray(document.page(request.form.get(f"{name}_page", 1, type=int)))
+        return page.rotate(-90 * request.form.get(f"{name}_turns", 0, type=int), expand=True), len(document)
 
 
 def _draft() -> "Draft":

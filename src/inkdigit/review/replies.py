@@ -1,5 +1,6 @@
 """Results and pages in the form that the browser's scripts take."""
 
+from operator import attrgetter
 from typing import Any
 
 from flask import Response
@@ -9,14 +10,20 @@ from inkdigit.reading.results import Result
 from inkdigit.review.pictures import as_jpeg, shrunk
 
 Plain = dict[str, Any]
+Shown = tuple[Any, ...]
+
+_SHOWN = attrgetter(
+    *("file", "page", "line", "field", "text", "confidence", "status", "reason", "box", "turn_deg"),
+    *("table", "row", "column", "character_confidences", "alternatives"),
+)
 
 
-def shown(result: Result) -> Plain:
-    """Return a result's fields. Unlike `to_dict` this copies nothing, which counts with 10,000 of them."""
-    return vars(result)
+def shown(result: Result, correction: str | None = None) -> Shown:
+    """Return a result as `rowOf` in api.js takes it. Without keys, 10,000 of them travel in half the time."""
+    return (*_SHOWN(result), correction)
 
 
 def preview(page: Image.Image, page_count: int = 1, side_px: int = 1600) -> Response:
     """Return a reduced page, with the size in which its boxes are measured."""
-    headers = {"Page-Width": page.width, "Page-Height": page.height, "Page-Count": page_count}
+    headers = {"Page-Width": str(page.width), "Page-Height": str(page.height), "Page-Count": str(page_count)}
     return Response(as_jpeg(shrunk(page, side_px)), mimetype="image/jpeg", headers=headers)

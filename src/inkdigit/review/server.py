@@ -6,7 +6,7 @@ import socket
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flask import Blueprint, Flask, Response
+from flask import Blueprint, Flask, Response, render_template
 from waitress import create_server
 from werkzeug.exceptions import HTTPException, NotFound
 
@@ -35,7 +35,10 @@ class Server:
             listener = socket.create_server(("127.0.0.1", port))
         except OSError as error:
             raise InkdigitError(f"port {port} is taken or not allowed; leave out --port to use a free one") from error
-        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/{key}/"
+        origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        self.url = f"{origin}/{key}/"
+        # A browser's command line is visible to other users, so it gets an address that works only once.
+        self.single_use_url = origin + guards.add_ticket(app, self.url)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         # A thread for each connection that a browser opens, so that a correction never waits behind pictures.
         self._server = create_server(app, sockets=[listener], threads=6, max_request_body_size=MAX_UPLOAD_BYTES)
@@ -68,10 +71,9 @@ def create_app(job: Job | None, key: str, *, template: Path | None = None, model
         make_templates()
 
     page = Blueprint("page", __name__, url_prefix=f"/{key}", static_folder="static")
-    page.add_url_rule("/", "index", lambda: page.send_static_file("index.html"))
     first_view = "template" if template else "check" if job else "try"
     settings = {"has_job": job is not None, "first_view": first_view, "max_upload_bytes": MAX_UPLOAD_BYTES}
-    page.add_url_rule("/settings", "settings", lambda: settings)
+    page.add_url_rule("/", "index", lambda: render_template("index.html", **settings))
     page.register_blueprint(ReaderRoutes(make_reader, make_templates).blueprint())
     if job:
         page.register_blueprint(JobRoutes(job).blueprint())

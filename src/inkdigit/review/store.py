@@ -75,6 +75,8 @@ class Store:
     def add(self, correction: Correction) -> int:
         """Return the id of the new correction, once it is on disk."""
         edition, position, file, picture, page, field, box, read_text, text = correction
+        # SQLite refuses a file name that is not Unicode. The fingerprint still finds the picture.
+        file = file.encode(errors="backslashreplace").decode()
         values = (edition, position, file, *picture, page, field, *(box or (None,) * 4), read_text, text)
         with self._connect() as database:
             added = database.execute(f"INSERT INTO corrections ({_COLUMNS}) VALUES ({', '.join('?' * 14)})", values)

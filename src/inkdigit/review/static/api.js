@@ -1,5 +1,6 @@
 // Requests to the server. Addresses are relative, so each carries the key that this page was opened with.
 
+const MAX_UPLOAD_BYTES = +document.body.dataset.maxUploadBytes;
 const STOPPED = "inkdigit review has stopped; start it again and open the address that it prints";
 
 /** Return the response, or throw an Error with the server's message and `status`. */
@@ -10,11 +11,18 @@ export async function request(path, method = "GET", body = undefined) {
     throw new Error(STOPPED);
   });
   if (response.ok) return response;
-  const { error } = await response.json().catch(() => ({ error: response.statusText }));
-  throw Object.assign(new Error(error), { status: response.status });
+  const { error, ...details } = await response.json().catch(() => ({ error: response.statusText }));
+  throw Object.assign(new Error(error), details, { status: response.status });
 }
 
 export const json = async (...parameters) => (await request(...parameters)).json();
+
+/** Name the values that `shown` in replies.py sends for a result. */
+export function rowOf(values) {
+  const [file, page, line, field, text, confidence, status, reason, box, turnDeg, ...rest] = values;
+  const [table, row, column, chances, alternatives, correction] = rest;
+  return { file, page, line, field, text, confidence, status, reason, box, turnDeg, table, row, column, chances, alternatives, correction };
+}
 
 /** Return a picture's local address and, for a page, its size in the pixels that boxes use. */
 export async function picture(...parameters) {
@@ -22,8 +30,6 @@ export async function picture(...parameters) {
   const [width, height, pageCount] = ["Width", "Height", "Count"].map((name) => +response.headers.get(`Page-${name}`));
   return { url: URL.createObjectURL(await response.blob()), width, height, pageCount };
 }
-
-export const settings = await json("settings");
 
 /** Return a form of files and plain values, leaving out those that are null. */
 export function upload(parts) {
@@ -34,8 +40,8 @@ export function upload(parts) {
     form.append(name, value);
     bytes += value.size ?? 0;
   }
-  if (bytes >= settings.max_upload_bytes) {
-    throw new Error(`the file is past the upload limit of ${settings.max_upload_bytes / 1e6} MB; use inkdigit read`);
+  if (bytes >= MAX_UPLOAD_BYTES) {
+    throw new Error(`the file is past the upload limit of ${MAX_UPLOAD_BYTES / 1e6} MB; use inkdigit read`);
   }
   return form;
 }

@@ -22,6 +22,7 @@ let queue = []; // Checked rows stay in it until the filter changes, so that not
 let cursor = 0; // one past the end of the queue when it is finished
 let warnedOf = null;
 let reloading = null;
+let lastDrawing = "";
 
 async function load() {
   job = await Job.load();
@@ -102,9 +103,12 @@ function drawPictures() {
 }
 
 function drawPage(current, page) {
+  const drawing = JSON.stringify([current.position, page?.url, innerWidth, innerHeight, current.sheet.map(textOf), current.sheet.map(stateOf)]);
+  if (page?.url && drawing === lastDrawing) return;
+  lastDrawing = drawing;
   byId("to-template").disabled = !page?.url;
   if (!page?.url) return pageView.say(page?.error.message ?? "");
-  pageView.show(page, current.turn_deg);
+  pageView.show(page, current.turnDeg);
   const isCaptioned = current.sheet.length > 1 && current.sheet.length <= MOST_CAPTIONS;
   const others = current.sheet.filter((row) => row !== current);
   const boxes = [...others, current].filter((row) => row.box).map((row) => {
@@ -164,10 +168,12 @@ async function undo() {
 }
 
 export function onKey(event) {
+  // After a click on the background, typing still goes to the reading.
+  if (!event.target.matches("a, button, input") && !event.ctrlKey && !event.metaKey) focusCard();
   const row = queue[cursor];
   const isEditing = row && input.value !== textOf(row);
   const step = event.key.endsWith("Up") ? -1 : 1;
-  const inInput = event.target === input;
+  const inInput = document.activeElement === input;
   if (event.isComposing) return;
   if (event.target === byId("search")) {
     if (event.key !== "Enter" && event.key !== "ArrowDown") return;

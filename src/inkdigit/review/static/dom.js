@@ -16,9 +16,11 @@ export function svgElement(tag, attributes = {}, ...children) {
 }
 
 export const badge = (status) => element("span", { className: `badge ${status}` }, status);
-export const counted = (count) => count.toLocaleString("en");
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const isUndo = (event) => (event.ctrlKey || event.metaKey) && !event.shiftKey && event.key.toLowerCase() === "z";
+
+/** Group the thousands. The first call of `toLocaleString` would hold up the page's opening. */
+export const counted = (count) => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 
 /** Round down, so that no chance is shown as higher than it is. */
 export const percent = (chance) => `${Math.floor(chance * 1000 + 1e-6) / 10}%`;

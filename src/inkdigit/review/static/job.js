@@ -1,6 +1,6 @@
 // The rows under review, and the saving of corrections. A row counts as checked only once the server has it on disk.
 
-import { json } from "./api.js";
+import { json, rowOf } from "./api.js";
 
 const URGENCY = { unsure: 0, failed: 1, ok: 2, blank: 2 };
 
@@ -24,14 +24,15 @@ export class Job {
   static load = async () => new Job(await json("job"));
 
   constructor({ name, edition, corrections_file, set_aside, rows }) {
-    Object.assign(this, { name, edition, correctionsFile: corrections_file, setAside: set_aside, rows });
+    Object.assign(this, { name, edition, correctionsFile: corrections_file, setAside: set_aside, rows: rows.map(rowOf) });
     let sheet = [];
-    rows.forEach((row, position) => {
+    this.rows.forEach((row, position) => {
       if (row.file !== sheet[0]?.file || row.page !== sheet[0].page) sheet = [];
-      sheet.push(Object.assign(row, { position, sheet }));
+      [row.position, row.sheet] = [position, sheet];
+      sheet.push(row);
     });
     // Doubted rows keep the order of the pile, a sheet at a time. The rest follow, least confident first.
-    this.byUrgency = rows.toSorted(
+    this.byUrgency = this.rows.toSorted(
       (one, other) => URGENCY[one.status] - URGENCY[other.status] || (isDoubted(one) ? 0 : one.confidence - other.confidence),
     );
   }
@@ -43,7 +44,7 @@ export class Job {
   async correct(row, text) {
     row.saving = text;
     try {
-      Object.assign(row, await this.#inTurn(this.path(row), "PUT", { text }));
+      Object.assign(row, rowOf((await this.#inTurn(this.path(row), "PUT", { text })).row));
     } finally {
       if (row.saving === text) delete row.saving;
     }
@@ -52,7 +53,7 @@ export class Job {
   /** Take back the latest correction and return its row, if there is one. */
   async undo() {
     const { position, row } = await this.#inTurn(`job/${this.edition}/undo`, "POST");
-    return row && Object.assign(this.rows[position], row);
+    return row && Object.assign(this.rows[position], rowOf(row));
   }
 
   /** Wait until every correction so far has been answered. */

@@ -1,21 +1,16 @@
 // Switches between the three views, and hands the open one its keys and dropped or pasted pictures.
 
-import { settings } from "./api.js";
 import { byId, notify, sentence } from "./dom.js";
 
-const names = settings.has_job ? ["check", "template", "try"] : ["template", "try"];
+const links = [...document.querySelectorAll("nav a")];
 let open = { name: "", view: {} };
 
 async function showView() {
-  const asked = location.hash.slice(1);
-  const name = names.includes(asked) ? asked : settings.first_view;
+  const name = links.some(({ hash }) => hash === location.hash) ? location.hash.slice(1) : document.body.dataset.firstView;
   const view = await import(`./${name}.js`);
   open = { name, view };
   for (const main of document.querySelectorAll("main")) main.hidden = main.id !== `${name}-view`;
-  for (const link of document.querySelectorAll("nav a")) {
-    link.hidden = !names.includes(link.hash.slice(1));
-    link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
-  }
+  for (const link of links) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
   byId("job-bar").hidden = name !== "check";
   view.enter?.();
 }

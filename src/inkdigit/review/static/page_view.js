@@ -51,15 +51,18 @@ export class PageView {
     const group = svgElement("g", { class: className }, svgElement("rect", { x, y, width, height }));
     if (caption) {
       const size = 13 * this.scale;
-      const transform = `rotate(${-this.#turnDeg} ${x} ${y})`;
-      group.append(svgElement("text", { x, y: Math.max(y - size / 3, size), "font-size": size, transform }, caption));
+      const quarters = this.#turnDeg / 90; // The caption goes at the corner that the turn brings to the top left.
+      const corner = [x + (quarters > 1 ? width : 0), y + (quarters % 3 ? height : 0)];
+      const transform = `translate(${corner}) rotate(${-this.#turnDeg})`;
+      group.append(svgElement("text", { y: -size / 3, "font-size": size, transform }, caption));
     }
     return group;
   }
 }
 
-/** List `results` in `list` and, if there is a `view`, draw them on its page. */
-export function showReadings(results, list, view) {
+/** List `results` in `list` and, if there is a `view`, draw them in it on `page`, upright. */
+export function showReadings(results, list, view, page) {
+  view?.show(page, results.find(({ box }) => box)?.turnDeg);
   const boxes = results.map((result) => result.box && view?.box(result.box, result.status, result.text));
   view?.draw(boxes.filter(Boolean));
   const entries = results.map(({ field, text, status, confidence, reason, alternatives }, index) => {

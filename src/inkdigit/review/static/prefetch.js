@@ -3,8 +3,8 @@
 import { picture } from "./api.js";
 
 const KEPT = 200;
-// Browsers open six connections to a server. The rest stay free for corrections.
-const AT_ONCE = 3;
+// Decoding photos must leave a core to the browser, and a connection to corrections.
+const AT_ONCE = navigator.hardwareConcurrency > 3 ? 3 : 1;
 
 export class Prefetcher {
   #arrived = new Map(); // path -> a picture, or {error}; least lately wanted first

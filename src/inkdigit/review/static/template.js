@@ -1,6 +1,6 @@
 // The template editor: a draft of fields and sums over a reference picture.
 
-import { json, picture, upload } from "./api.js";
+import { json, picture, rowOf, upload } from "./api.js";
 import { drawFields, followDrag, moved, spanning } from "./boxes.js";
 import { byId, element, fileChooser, isUndo, notify, sentence, showPageNumber } from "./dom.js";
 import { applyInput, fieldForm, fillFieldForm, sumInputs } from "./field_form.js";
@@ -17,12 +17,12 @@ let selected = -1;
 let page = null;
 let reference = { reference: null }; // null while the opened template's own picture stays
 let zoom = 1;
-let saved = { name: opened.fields.length ? opened.name : null, text: JSON.stringify(draft) };
+let saved = { name: opened.name, revision: opened.revision, text: JSON.stringify(draft) };
 const history = [saved.text];
 
-export async function takePicture(file, pageNumber = 1) {
-  const chosen = await picture("preview", "POST", upload({ picture: file, picture_page: pageNumber }));
-  reference = { reference: file, reference_page: pageNumber };
+export async function takePicture(file, pageNumber = 1, turns = 0) {
+  const chosen = await picture("preview", "POST", upload({ picture: file, picture_page: pageNumber, picture_turns: turns }));
+  reference = { reference: file, reference_page: pageNumber, reference_turns: turns };
   showPageNumber(byId("reference-pages"), pageNumber, chosen.pageCount);
   notify("");
   showReference(chosen);
@@ -32,6 +32,7 @@ function showReference(chosen) {
   page = chosen;
   view.show(page);
   for (const button of byId("template-view").querySelectorAll("button")) button.disabled = false;
+  byId("turn").disabled = !reference.reference;
   redraw();
 }
 
@@ -91,9 +92,9 @@ function askForName() {
 
 function setZoom(factor) {
   const middle = [holder.scrollLeft + holder.clientWidth / 2, holder.scrollTop + holder.clientHeight / 2];
-  const change = Math.max(1, Math.min(zoom * factor, 12)) / zoom;
-  holder.style.setProperty("--zoom", (zoom *= change));
-  holder.scrollTo(middle[0] * change - holder.clientWidth / 2, middle[1] * change - holder.clientHeight / 2);
+  const growth = Math.max(1, Math.min(zoom * factor, 12)) / zoom;
+  holder.style.setProperty("--zoom", (zoom *= growth));
+  holder.scrollTo(middle[0] * growth - holder.clientWidth / 2, middle[1] * growth - holder.clientHeight / 2);
   drawBoxes();
 }
 
@@ -102,22 +103,21 @@ const uploadDraft = (parts) => upload({ draft: new Blob([JSON.stringify(draft)])
 async function test(file) {
   const [sheet, results] = await Promise.all([
     picture("preview", "POST", upload({ picture: file })),
-    json("template/read", "POST", uploadDraft({ picture: file })),
+    json("template/read", "POST", uploadDraft({ picture: file })).then((rows) => rows.map(rowOf)),
   ]);
   notify("");
   byId("trial").showModal();
-  trialView.show(sheet, results[0].turn_deg);
-  showReadings(results, byId("trial-results"), trialView);
+  showReadings(results, byId("trial-results"), trialView, sheet);
 }
 
-async function save(name, overwrite) {
+async function save(name, replacing) {
   const [outcome, text] = [byId("template-outcome"), JSON.stringify(draft)];
   try {
-    const { path } = await json("template", "PUT", uploadDraft({ name, overwrite: overwrite || null }));
-    saved = { name, text };
+    const { path, revision } = await json("template", "PUT", uploadDraft({ name, replacing }));
+    saved = { name, revision, text };
     outcome.replaceChildren("Saved. Give this file to inkdigit read --template: ", element("code", {}, path));
   } catch (error) {
-    if (error.status === 409 && confirm(`${error.message}. Replace it?`)) return save(name, true);
+    if (error.status === 409 && confirm(`Another ${name}.toml exists. Replace it?`)) return save(name, error.revision);
     outcome.replaceChildren(element("span", { className: "badge failed" }, "not saved"), " ", sentence(error.message));
   }
 }
@@ -178,13 +178,14 @@ byId("add-sum").onclick = () => {
 byId("template-form").onsubmit = (event) => {
   event.preventDefault();
   const name = byId("template-name").value.trim().replace(/\.toml$/, "");
-  save(name, name === saved.name);
+  save(name, name === saved.name ? saved.revision : "");
 };
 byId("remove-field").onclick = removeField;
 byId("zoom-in").onclick = () => setZoom(1.5);
 byId("zoom-out").onclick = () => setZoom(1 / 1.5);
 byId("choose-reference").onclick = fileChooser(takePicture);
 byId("reference-pages").onchange = ({ target }) => takePicture(reference.reference, +target.value);
+byId("turn").onclick = () => takePicture(reference.reference, reference.reference_page, reference.reference_turns + 1);
 byId("test-template").onclick = fileChooser(test);
 byId("close-trial").onclick = () => byId("trial").close();
 byId("template-name").value = opened.name;

@@ -1,6 +1,6 @@
 // Trying the reader, on a dropped picture or on digits drawn on a pad.
 
-import { json, picture, upload } from "./api.js";
+import { json, picture, rowOf, upload } from "./api.js";
 import { byId, counted, fileChooser, sentence, showPageNumber } from "./dom.js";
 import { PageView, showReadings } from "./page_view.js";
 
@@ -13,39 +13,40 @@ const pageView = new PageView(byId("try-page"));
 let file = null;
 let latest = 0; // An answer to any earlier request than this one is dropped.
 
-export async function takePicture(chosen, pageNumber = 1) {
-  await read(async (isLatest) => {
+export function takePicture(chosen, pageNumber = 1) {
+  return inLatestOnly(async (isLatest) => {
     const form = upload({ picture: chosen, picture_page: pageNumber });
-    const page = await picture("preview", "POST", form);
-    if (!isLatest()) return null;
+    const [page, results] = await Promise.all([picture("preview", "POST", form), json("read", "POST", form)]);
+    if (!isLatest()) return;
     file = chosen;
     showPad(false);
     showPageNumber(byId("try-pages"), pageNumber, page.pageCount);
-    pageView.show(page);
-    return json("read", "POST", form);
-  }, pageView);
+    report(results.map(rowOf), pageView, page);
+  });
 }
 
-async function readPad() {
-  await read(async () => json("read", "POST", upload({ picture: await new Promise((done) => pad.toBlob(done)) })));
+function readPad() {
+  return inLatestOnly(async (isLatest) => {
+    const results = await json("read", "POST", upload({ picture: await new Promise((done) => pad.toBlob(done)) }));
+    if (isLatest()) report(results.map(rowOf));
+  });
 }
 
-async function read(fetchResults, view) {
+async function inLatestOnly(read) {
   const own = ++latest;
-  const isLatest = () => own === latest;
   state.textContent = "Reading…";
-  try {
-    const results = await fetchResults(isLatest);
-    if (!isLatest()) return;
-    const numbers = results.filter((result) => result.status !== "blank").length;
-    const unsure = results.filter((result) => result.status === "unsure").length;
-    state.textContent = numbers ? `Numbers: ${counted(numbers)}. Unsure: ${counted(unsure)}.` : "No number was found.";
-    showReadings(results, byId("try-results"), view);
-  } catch (error) {
-    if (!isLatest()) return;
+  await read(() => own === latest).catch((error) => {
+    if (own !== latest) return;
+    clear();
     state.textContent = `${sentence(error.message)}.`;
-    byId("try-results").replaceChildren();
-  }
+  });
+}
+
+function report(results, view, page) {
+  const numbers = results.filter((result) => result.status !== "blank").length;
+  const unsure = results.filter((result) => result.status === "unsure").length;
+  state.textContent = numbers ? `Numbers: ${counted(numbers)}. Unsure: ${counted(unsure)}.` : "No number was found.";
+  showReadings(results, byId("try-results"), view, page);
 }
 
 function showPad(isShown) {
