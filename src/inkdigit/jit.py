@@ -9,13 +9,12 @@ from numba.extending import register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered and fused, which vectorising needs. Infinities and NaNs keep their meaning.
-FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+OPTIONS = {"cache": True, "fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, keep the machine code on disk, and release the GIL while it runs."""
-    options = {"cache": True, "nogil": True, "fastmath": FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(Function, njit(**options)(function))
+    return cast(Function, njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function))
 
 
 def share(*functions: Callable[..., Any]) -> None:

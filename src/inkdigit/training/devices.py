@@ -31,4 +31,9 @@ def fastest_engine(job: Job) -> Engine | None:
 
         if engine := stacked.engine_for(job):
             return engine
+    else:
+        from inkdigit.training import cpu
+
+        if engine := cpu.engine_for(job):
+            return engine
     return autograd.engine_for(job)

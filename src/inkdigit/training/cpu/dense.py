@@ -1,0 +1,62 @@
+"""Dense layers. Lanes share out the weights, not the samples, so that each weight is read once."""
+
+from torch import nn
+
+from inkdigit.training.cpu.layer import Layer, Maps, padded
+from inkdigit.training.cpu.products import plan_move, plan_product
+from inkdigit.training.cpu.program import Program, View, blocks, zeros
+from inkdigit.training.cpu.updates import Updater
+from inkdigit.training.cpu.vectors import WIDTH
+
+# The backward pass takes this many rows of weights at a time, and updates them while they are still in cache.
+BLOCK_INPUTS = 24
+
+
+class Dense(Layer):
+    """A dense layer without its bias. It flattens its input."""
+
+    def __init__(self, program: Program, updater: Updater, source: Maps, module: nn.Linear) -> None:
+        super().__init__(program, updater, source)
+        self.out = Maps.blank(self.batch, 1, module.out_features)
+        self.weights = updater.adopt(module.weight, self.out.width, source.channels)
+        self.inputs = source.flattened(source.values)
+        # The input's gradient, with a row for each input, so that lanes never write to the same cache line.
+        self.turned_gradient = zeros(module.in_features, padded(self.batch))
+
+    def forward(self) -> None:
+        out, weights = View.of(self.out.values), View.of(self.weights.matrix)
+        if self.out.width < 2 * WIDTH * self.program.lanes:
+            for lane, samples in self.samples:
+                plan_product(self.program, lane, out[samples, :], self.inputs[samples, :], weights)
+            return
+        self.program.barrier()
+        for lane, columns in self.program.shares(self.out.width, 2 * WIDTH):
+            for inputs in blocks(slice(0, weights.shape[0]), max(32, 2 * self.batch)):
+                factors = self.inputs[:, inputs], weights[inputs, columns]
+                plan_product(self.program, lane, out[:, columns], *factors, add=inputs.start > 0)
+        self.program.barrier()
+
+    def backward(self) -> None:
+        program, outputs = self.program, self.out.channels
+        slopes, turned_slopes = View.of(self.out.slopes), View.of(zeros(outputs, padded(self.batch)))
+        program.barrier()
+        for lane, rows in program.shares(outputs):
+            plan_move(program, lane, turned_slopes[rows, : self.batch], slopes.turned[rows, :])
+        program.barrier()
+        weights = View.of(self.weights.matrix)[:, :outputs]
+        for lane, share in program.shares(weights.shape[0], BLOCK_INPUTS // 2):
+            scratch = zeros(BLOCK_INPUTS, self.out.width)
+            for rows in blocks(share, BLOCK_INPUTS):
+                gradient = scratch[: rows.stop - rows.start]
+                plan_product(program, lane, View.of(self.turned_gradient[rows]), weights[rows, :], turned_slopes)
+                plan_product(program, lane, View.of(gradient), self.inputs.turned[rows, :], slopes)
+                self.updater.plan(program, lane, self.weights, rows, gradient)
+        self._hand_back()
+
+    def _hand_back(self) -> None:
+        """Return the input's gradient to the lanes that own the samples."""
+        self.program.barrier()
+        if self.source.gradient is not None:
+            out, gradient = self.source.flattened(self.source.gradient), View.of(self.turned_gradient)
+            for lane, samples in self.samples:
+                plan_move(self.program, lane, out.turned[:, samples], gradient[:, samples])

@@ -1,0 +1,131 @@
+"""The CPU engine: it plans a step once, then feeds batches to the threads that replay it."""
+
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from inkdigit.augment.cpu import samples
+from inkdigit.augment.draws import MASK_STREAM, draw, sample_indices, stream_key
+from inkdigit.models.layers import PixelScale, SubtractMean
+from inkdigit.models.masks import Masking
+from inkdigit.training.cpu import routines
+from inkdigit.training.cpu.layer import Maps
+from inkdigit.training.cpu.program import Program, blocks, zeros
+from inkdigit.training.cpu.translation import UnsupportedError, take, translate
+from inkdigit.training.cpu.updates import SETTINGS, Updater
+from inkdigit.training.engine import Job
+
+MAX_LANES = 8
+LANE_SAMPLES = 8  # the fewest samples that repay a lane's own copy of the convolutions' gradients
+BLOCK_SAMPLES = 8192  # drawn at a time
+
+
+def engine_for(job: Job) -> "CpuEngine | None":
+    """Return the engine for a job of one run on the CPU, or None if its network needs PyTorch."""
+    if job.device.type != "cpu" or len(job.members) != 1 or type(job.members[0].network) is not nn.Sequential:
+        return None
+    try:
+        return CpuEngine(job)
+    except UnsupportedError:
+        return None
+
+
+class CpuEngine:
+    """Trains one network on as many threads as PyTorch would use. The result does not depend on their number."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, (self.member,) = job, job.members
+        modules = deque(self.member.network.children())
+        batch, masks = job.recipe.batch_size, sum(isinstance(module, Masking) for module in modules)
+        # All that changes from step to step is in one record.
+        fields = [
+            ("keys", np.int64, (masks, batch)),
+            ("labels", np.int32, (batch,)),
+            ("settings", np.float32, (3, SETTINGS)),
+            ("pixels", np.uint8, (batch, job.side_px, job.side_px)),
+        ]
+        self.records = zeros(max(1, BLOCK_SAMPLES // batch), dtype=np.dtype(fields, align=True))
+        self.record = zeros(1, dtype=self.records.dtype)
+        self.cursor = np.zeros(1, np.int64)
+        self.scores = zeros(batch, 2)
+        self.updater = Updater(job, self.record["settings"][0])
+        self.program = Program(lanes=min(MAX_LANES, max(2, batch // LANE_SAMPLES)))
+        self._plan(modules)
+        self._draw(0, slice(0, 1))  # compiles or loads the augmentation's kernels
+
+    def advance(self, start: int, stop: int) -> NDArray[np.float64]:
+        """Take steps `start` up to `stop`, and return their mean loss and accuracy."""
+        threads = min(torch.get_num_threads(), self.program.lanes)
+        totals = np.zeros(2)
+        # Velocities of dead units decay into denormal numbers, which are slow. The setting is each thread's own.
+        with ThreadPoolExecutor(threads, initializer=torch.set_flush_denormal, initargs=(True,)) as pool:
+            for steps in blocks(slice(start, stop), len(self.records)):
+                count = steps.stop - steps.start
+                list(pool.map(partial(self._draw, steps.start), blocks(slice(0, count), -(-count // threads))))
+                self.cursor[0], self.scores[:] = 0, 0
+                list(pool.map(lambda replay: replay(), self.program.replayers(count, threads)))
+                totals += self.scores.mean(0, dtype=np.float64)
+        return totals[None] / (stop - start)
+
+    def state(self) -> dict[str, torch.Tensor]:
+        """Return the live weights, with their moments and averages."""
+        return {f"weights.{number}": torch.from_numpy(each.values) for number, each in enumerate(self.updater.weights)}
+
+    def load(self, state: dict[str, torch.Tensor]) -> None:
+        """Copy `state` in place, since the plan holds the arrays' addresses."""
+        for name, live in self.state().items():
+            live.copy_(state[name])
+
+    def networks(self) -> list[nn.Module]:
+        """Return the one network."""
+        self.updater.write_back()
+        return [self.member.network]
+
+    def _draw(self, first_step: int, span: slice) -> None:
+        """Fill some of the records, of which record 0 is for `first_step`."""
+        job, seed, augmentation, records = self.job, self.member.seed, self.member.augmentation, self.records[span]
+        start, stop, batch = first_step + span.start, first_step + span.stop, job.recipe.batch_size
+        positions = np.arange(start * batch, stop * batch)
+        indices = sample_indices(seed, positions, augmentation.size(len(job.train)))
+        records["pixels"] = samples(augmentation, job.train.images, indices, seed).reshape(records["pixels"].shape)
+        records["labels"] = job.train.labels[indices % len(job.train)].reshape(-1, batch)
+        records["settings"] = self.updater.schedule(start, stop)
+        sample_keys = draw(stream_key(seed, MASK_STREAM), positions.reshape(-1, 1, batch))
+        records["keys"] = draw(sample_keys, np.arange(records["keys"].shape[1])[:, None])
+
+    def _plan(self, modules: deque[nn.Module]) -> None:
+        job, program, batch = self.job, self.program, self.job.recipe.batch_size
+        subtract, scale = take(modules, SubtractMean), take(modules, PixelScale)
+        mean = subtract.mean.numpy().copy() if subtract else zeros(job.side_px, job.side_px)
+        divisor = np.array([scale.divisor if scale else 1], np.float32)
+        pixels = Maps(zeros(batch, job.side_px, job.side_px, 1), None, 1)
+        layers = translate(modules, program, self.updater, pixels, self.record["keys"][0])
+        logits, smoothing = layers[-1].out, np.array([job.recipe.label_smoothing], np.float32)
+
+        program.add(0, routines.fetch, self.record, self.records, self.cursor, self.record.nbytes // 4)
+        for layer in layers:
+            layer.prepare()
+        program.barrier()
+        for lane, span in program.shares(batch):
+            drawn = self.record["pixels"][0, span]
+            program.add(lane, routines.scale_pixels, pixels.values[span], drawn, mean, divisor, len(drawn), mean.size)
+        for layer in layers:
+            layer.forward()
+        for lane, span in program.shares(batch):
+            labels = self.record["labels"][0, span]
+            operands = logits.slopes[span], self.scores[span], logits.values[span], labels, smoothing
+            program.add(lane, routines.cross_entropy, *operands, len(labels), logits.channels, logits.width, batch)
+        for layer in reversed(layers):
+            layer.backward()
+        program.barrier()
+        for layer in layers:
+            layer.gather()
+        program.barrier()
+        for layer in layers:
+            layer.update()
+        program.finish()
