@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from torch import nn
 
+from inkdigit.augment.sets import SIDE
 from inkdigit.errors import UsageError
 from inkdigit.models.layers import PixelScale, named_layers
 from inkdigit.models.optimisers import AdamW, Triangle
@@ -19,9 +20,9 @@ class PoolingFreeNet(Architecture):
     widths: tuple[int, ...] = (32, 64, 96, 128, 160)
 
     def build(self, side_px: int, class_count: int) -> nn.Sequential:
-        last_px = side_px - len(self.widths) * (self.kernel_px - 1)
+        last_px = SIDE - len(self.widths) * (self.kernel_px - 1)
         if last_px < 1:
-            raise UsageError(f"{len(self.widths)} convolutions of {self.kernel_px} px do not fit {side_px} px images")
+            raise UsageError(f"{len(self.widths)} convolutions of {self.kernel_px} px do not fit {SIDE} px images")
         layers: dict[str, nn.Module] = {}
         for number, (inputs, outputs) in enumerate(zip((1, *self.widths), self.widths, strict=False), start=1):
             layers[f"conv{number}"] = nn.Conv2d(inputs, outputs, self.kernel_px, bias=False)
@@ -29,6 +30,7 @@ class PoolingFreeNet(Architecture):
             layers[f"relu{number}"] = nn.ReLU()
         return named_layers(
             scale=PixelScale(255),
+            pad=nn.ZeroPad2d((SIDE - side_px) // 2) if side_px < SIDE else None,
             **layers,
             flatten=nn.Flatten(),
             output=nn.Linear(self.widths[-1] * last_px**2, class_count, bias=False),

@@ -35,15 +35,15 @@ def test_each_stacked_run_matches_the_same_run_alone(make_job, name, side):
 
 def test_a_resumed_stack_equals_an_unbroken_one(make_job):
     whole, before, after = (engine_for(make_job("lenet-dropout", SETS[20], batch_size=4)) for _ in range(3))
-    whole.advance(0, whole.block_steps + 2)
+    whole.advance(0, 35)
     before.advance(0, 3)
     after.load(before.state())
-    after.advance(3, whole.block_steps + 2)
+    after.advance(3, 35)
     assert all(map(torch.equal, map(flat, whole.networks()), map(flat, after.networks())))
 
 
 def test_masks_are_fair_and_differ_by_example(make_job):
-    layer = engine_for(make_job("dropconnect", SETS[28], batch_size=4)).stack.layers[2]
+    layer = engine_for(make_job("dropconnect", SETS[28], batch_size=4)).step.layers[2]
     masks = plain.weight_masks(layer, draw(7, torch.arange(6))[None])[0].flatten(1).float()
     assert masks.mean() == pytest.approx(0.5, abs=0.002)
     assert (torch.corrcoef(masks) - torch.eye(6)).abs().max() < 0.015

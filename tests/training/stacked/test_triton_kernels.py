@@ -1,13 +1,15 @@
 """Each Triton kernel against plain PyTorch: in bfloat16 on a GPU, or in float32 with TRITON_INTERPRET=1."""
 
+import copy
 import os
-from functools import partial
+from dataclasses import replace
 
 import pytest
 import torch
 
 from inkdigit.augment import ELASTIC_MODES, SET_NAMES, named
 from inkdigit.augment.device import Augmenter
+from inkdigit.training.autograd import AutogradEngine
 from inkdigit.training.stacked import StackedEngine, plain
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
@@ -15,8 +17,11 @@ if not (INTERPRETED or torch.cuda.is_available()):
     pytest.skip("needs a GPU, or Triton's interpreter", allow_module_level=True)
 FusedAugmenter = pytest.importorskip("inkdigit.augment.fused").FusedAugmenter
 FusedStep = pytest.importorskip("inkdigit.training.stacked.kernels.step").FusedStep
+NormalisedStep = pytest.importorskip("inkdigit.training.stacked.kernels.normalised_step").NormalisedStep
 
 DEVICE, DTYPE, TOLERANCE = ("cpu", torch.float32, 1e-3) if INTERPRETED else ("cuda", torch.bfloat16, 1e-2)
+# Over a whole step in bfloat16, a few close calls in pooling and ReLU go the other way, and each moves a whole term.
+STEP_TOLERANCE = TOLERANCE if INTERPRETED else 0.3
 SETS = {28: {3: "original", 4: "rotation-elastic"}, 20: {3: "centered", 4: "elastic-centered"}}
 NETWORKS = [(name, side) for name in ("lenet", "lenet-dropout", "network3", "dropconnect") for side in SETS]
 
@@ -29,7 +34,7 @@ def error(values, reference):
 def make_engine(make_job):
     def make(name, sets, fused=True):
         job = make_job(name, sets, DEVICE, **({"batch_size": 3} if INTERPRETED else {}))
-        return StackedEngine(job, partial(FusedStep, dtype=DTYPE) if fused else plain.PlainStep)
+        return StackedEngine(FusedStep(job, DTYPE) if fused else plain.PlainStep(job))
 
     return make
 
@@ -38,9 +43,9 @@ def make_engine(make_job):
 def test_each_hidden_layer_has_the_plain_outputs_and_gradients(make_engine, name, side):
     engine = make_engine(name, SETS[side])
     torch.manual_seed(0)
-    keys = torch.randint(2**32, engine.keys.shape[1:], device=DEVICE)
+    keys = torch.randint(2**32, (engine.step.runs, engine.step.batch), device=DEVICE)
     rates = torch.tensor([1.0, 0, 1, 0], device=DEVICE)  # so that a step subtracts the gradient itself
-    for below, part in zip([None, *engine.stack.layers], engine.step.hidden, strict=False):
+    for below, part in zip([None, *engine.step.layers], engine.step.hidden, strict=False):
         layer, gated = part.layer, below is not None and below.relu and not part.layer.pooled
         layer.values.copy_(layer.values.to(DTYPE))
         engine.step.refresh()
@@ -69,12 +74,11 @@ def test_each_hidden_layer_has_the_plain_outputs_and_gradients(make_engine, name
 @pytest.mark.parametrize(("name", "side"), NETWORKS)
 def test_whole_steps_follow_the_plain_ones(make_engine, name, side):
     fused, reference = make_engine(name, SETS[side]), make_engine(name, SETS[side], fused=False)
-    initial = [layer.values.clone() for layer in fused.stack.layers]
+    initial = [layer.values.clone() for layer in fused.step.layers]
     losses, expected = fused.advance(0, 2)[:, 0], reference.advance(0, 2)[:, 0]
     assert losses == pytest.approx(expected, rel=3 * TOLERANCE)
-    # In bfloat16 a few close calls in pooling and ReLU go the other way, and each moves a whole term.
-    for layer, other, start in zip(fused.stack.layers, reference.stack.layers, initial, strict=True):
-        assert error(layer.values - start, other.values - start) < (TOLERANCE if INTERPRETED else 0.3), layer.name
+    for layer, other, start in zip(fused.step.layers, reference.step.layers, initial, strict=True):
+        assert error(layer.values - start, other.values - start) < STEP_TOLERANCE, layer.name
 
 
 @pytest.mark.parametrize("name", ["lenet", "network3", "dropconnect"])
@@ -99,3 +103,21 @@ def test_the_fused_augmenter_draws_the_plain_samples(few_digits, side):
     # A pixel that rounds the other way at the edge of the ink changes a centered sample's whole crop.
     assert (gaps.flatten(2).amax(2) > 1).float().mean() < 0.002
     assert (gaps > 0).float().mean() < 0.002
+
+
+@pytest.mark.parametrize("side", SETS)
+def test_fast_follows_autograd(make_job, side):
+    # With a large epsilon Adam's move follows the gradient's size, and not only its sign.
+    settings = {"epsilon": 0.1, "rate": 0.05, "weight_decay": 0.1} | ({"batch_size": 6} if INTERPRETED else {})
+    job = make_job("fast", SETS[side], DEVICE, **settings)
+    initial = copy.deepcopy(job.members)
+    engine = StackedEngine(NormalisedStep(job, DTYPE))
+    losses = engine.advance(0, 2)[:, 0]
+    for member, network, loss in zip(initial, engine.networks(), losses, strict=True):
+        start = copy.deepcopy(member.network.state_dict())
+        alone = AutogradEngine(replace(job, members=(member,), device=torch.device("cpu")))
+        assert loss == pytest.approx(alone.advance(0, 2)[0, 0], rel=TOLERANCE)
+        expected = alone.networks()[0].state_dict()
+        for name in engine.step.views():
+            change = network.state_dict()[name] - start[name]
+            assert error(change, expected[name] - start[name]) < STEP_TOLERANCE, name

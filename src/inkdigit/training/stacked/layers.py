@@ -1,19 +1,22 @@
-"""A network as the stacked engine sees it: layers whose parameters hold every run, side by side.
+"""The networks of Tabik et al. as a step sees them: layers whose parameters hold every run, side by side.
 
 Channels come last, and every width is padded to a multiple of 8, so that kernels move 16 bytes at a time. A padded
 unit has zero weights in and out. Its gradients are then zero too, and it never changes the result.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from inkdigit.models.dropconnect import DropConnectLayer
 from inkdigit.models.masks import HalfDropout
+from inkdigit.models.optimisers import Sgd
+from inkdigit.training.engine import Job
+from inkdigit.training.stacked.step import Step
 
 ALIGNMENT = 8
 WORD_BITS = 32
@@ -53,58 +56,58 @@ class Layer:
     @property
     def drop_below(self) -> int:
         """The least random word that keeps a unit."""
-        return math.ceil(self.dropout * 2**WORD_BITS)
+        return int(self.dropout * (1 << WORD_BITS))
 
     def split(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """Return views of the weights (runs, units, fan_in) and the biases (runs, units) in a tensor like `values`."""
         return values[:, : -self.units].unflatten(1, (self.units, self.fan_in)), values[:, -self.units :]
 
-    def unpadded(self, values: Tensor, module: nn.Module) -> tuple[Tensor, Tensor]:
-        """Return views of the parts of `values` that stand for the weights and biases of `module`, channels first."""
-        units, *inputs = module.get_parameter("weight").shape
-        weights, biases = self.split(values)
-        weights = weights.unflatten(2, (self.kernel, self.kernel, self.channels)).permute(0, 1, 4, 2, 3)
-        return weights[:, :units, : math.prod(inputs) // self.kernel**2], biases[:, :units]
+
+class SgdStep(Step):
+    """A step of LeNets, Network3s or DropConnects, short of the arithmetic."""
+
+    def __init__(self, job: Job, dtype: torch.dtype) -> None:
+        super().__init__(job, dtype)
+        assert isinstance(job.recipe.optimiser, Sgd)
+        self.sgd = job.recipe.optimiser
+        self.layers = _empty_layers(job, self.sgd.momentum > 0)
+
+    def settings(self, start: int, stop: int) -> NDArray[np.float64]:
+        """Return each step's rate and decay for the weights, then for the biases."""
+        sgd, rates = self.sgd, self.job.rates(start, stop)
+        columns = (rates, sgd.weight_decay, rates * sgd.bias_rate_factor, sgd.weight_decay * sgd.decay_biases)
+        return np.stack(np.broadcast_arrays(*columns), axis=1)
+
+    def state(self) -> dict[str, Tensor]:
+        """Return the weights and velocities."""
+        state = {f"{layer.name}.values": layer.values for layer in self.layers}
+        return state | {f"{layer.name}.velocity": layer.velocity for layer in self.layers if self.sgd.momentum}
+
+    def views(self) -> dict[str, Tensor]:
+        """Return the weights and biases without their padding."""
+        views, real_channels = {}, 1
+        for layer in self.layers:
+            weights, biases = layer.split(layer.values)
+            weights = weights.unflatten(2, (layer.kernel, layer.kernel, layer.channels)).movedim(4, 2)
+            views[f"{layer.name}.weight"] = weights[:, : layer.real_units, :real_channels]
+            views[f"{layer.name}.bias"] = biases[:, : layer.real_units]
+            real_channels = layer.real_units
+        return views
 
 
-@dataclass(frozen=True, kw_only=True)
-class Stack:
-    """What stays the same from step to step."""
-
-    layers: list[Layer]
-    batch_size: int
-    class_count: int
-    label_smoothing: float
-    momentum: float
-    tallies: Tensor  # (runs, batch, 2): each step adds its losses and its right answers
+def aligned(width: int) -> int:
+    """Return `width` with its padding."""
+    return math.ceil(width / ALIGNMENT) * ALIGNMENT
 
 
-class Step(Protocol):
-    """One step of every run in a stack."""
-
-    dtype: torch.dtype  # of the images that it takes
-
-    def refresh(self) -> None:
-        """Take note that the weights were changed from outside."""
-        ...
-
-    def __call__(self, images: Tensor, labels: Tensor, keys: Tensor, rates: Tensor) -> None:
-        """Train on scaled `images` (runs, batch, side, side), whose `labels` and masks' `keys` are (runs, batch).
-
-        `rates` holds the rate and the decay of the weights, then those of the biases.
-        """
-        ...
-
-
-def stack_layers(networks: Sequence[nn.Module], side_px: int, momentum: bool, device: torch.device) -> list[Layer]:
-    """Return the layers of LeNets, Network3s or DropConnects of one shape, holding their weights."""
+def _empty_layers(job: Job, momentum: bool) -> list[Layer]:
     layers: list[Layer] = []
-    side, channels = side_px, 1
-    for name, module in networks[0].named_children():
+    side, channels = job.side_px, 1
+    for name, module in job.members[0].network.named_children():
         if isinstance(module, nn.Conv2d | nn.Linear):
             kernel = module.kernel_size[0] if isinstance(module, nn.Conv2d) else side
-            units = math.ceil(len(module.weight) / ALIGNMENT) * ALIGNMENT
-            values = torch.zeros(len(networks), units * (kernel**2 * channels + 1), device=device)
+            units = aligned(len(module.weight))
+            values = torch.zeros(len(job.members), units * (kernel**2 * channels + 1), device=job.device)
             layer = Layer(
                 name=name,
                 side=side,
@@ -119,9 +122,6 @@ def stack_layers(networks: Sequence[nn.Module], side_px: int, momentum: bool, de
                 values=values,
                 velocity=torch.zeros_like(values if momentum else values[:, :0]),
             )
-            for stacked, part in zip(layer.unpadded(values, module), ("weight", "bias"), strict=True):
-                own = [network.get_parameter(f"{name}.{part}").detach() for network in networks]
-                stacked.copy_(torch.stack(own).view(stacked.shape))
             layers.append(layer)
             side, channels = layer.output_side, units
         elif isinstance(module, nn.ReLU):
@@ -131,14 +131,3 @@ def stack_layers(networks: Sequence[nn.Module], side_px: int, momentum: bool, de
         elif isinstance(module, HalfDropout):
             layers[-1].dropout = 0.5
     return layers
-
-
-@torch.no_grad()
-def unstack_layers(layers: Sequence[Layer], networks: Sequence[nn.Module]) -> None:
-    """Write each run's weights into its network."""
-    for layer in layers:
-        parts = layer.unpadded(layer.values.cpu(), networks[0].get_submodule(layer.name))
-        for stacked, part in zip(parts, ("weight", "bias"), strict=True):
-            for own, network in zip(stacked, networks, strict=True):
-                parameter = network.get_parameter(f"{layer.name}.{part}")
-                parameter.copy_(own.reshape(parameter.shape))

@@ -5,37 +5,33 @@ from torch import Tensor
 from torch.nn import functional
 
 from inkdigit.augment.draws import draw
-from inkdigit.training.stacked.layers import WORD_BITS, Layer, Stack
+from inkdigit.training.engine import Job
+from inkdigit.training.stacked.layers import WORD_BITS, Layer, SgdStep
 
 
-class PlainStep:
+class PlainStep(SgdStep):
     """One step of every run, by batched matrix products and autograd."""
 
-    dtype = torch.float32
+    def __init__(self, job: Job) -> None:
+        super().__init__(job, torch.float32)
 
-    def __init__(self, stack: Stack) -> None:
-        self.stack = stack
-
-    def refresh(self) -> None:
-        """Take note that the weights were changed from outside. This step keeps no copy of them."""
-
-    def __call__(self, images: Tensor, labels: Tensor, keys: Tensor, rates: Tensor) -> None:
+    def __call__(self, images: Tensor, labels: Tensor, keys: Tensor, settings: Tensor) -> None:
         """Take one step."""
-        stack = self.stack
-        leaves = [layer.values.detach().requires_grad_() for layer in stack.layers]
+        momentum, smoothing = self.sgd.momentum, self.job.recipe.label_smoothing
+        leaves = [layer.values.detach().requires_grad_() for layer in self.layers]
         flowing = images
         with torch.enable_grad():
-            for layer, values in zip(stack.layers, leaves, strict=True):
+            for layer, values in zip(self.layers, leaves, strict=True):
                 flowing = forward(layer, values, flowing, keys)
-            logits = flowing[..., : stack.class_count].transpose(1, 2)
-            losses = functional.cross_entropy(logits, labels, reduction="none", label_smoothing=stack.label_smoothing)
+            logits = flowing[..., : self.job.class_count].transpose(1, 2)
+            losses = functional.cross_entropy(logits, labels, reduction="none", label_smoothing=smoothing)
             gradients = torch.autograd.grad(losses.mean(1).sum(), leaves)
-        stack.tallies.add_(torch.stack([losses.detach(), logits.argmax(1) == labels], dim=2))
-        for layer, gradient in zip(stack.layers, gradients, strict=True):
-            parts = zip(layer.split(gradient), layer.split(layer.values), rates.view(2, 2), strict=True)
+        self.tallies.add_(torch.stack([losses.detach(), logits.argmax(1) == labels], dim=2))
+        for layer, gradient in zip(self.layers, gradients, strict=True):
+            parts = zip(layer.split(gradient), layer.split(layer.values), settings.view(2, 2), strict=True)
             for change, old, (rate, decay) in parts:
                 change.addcmul_(old, decay).mul_(rate)
-            layer.values -= layer.velocity.mul_(stack.momentum).add_(gradient) if stack.momentum else gradient
+            layer.values -= layer.velocity.mul_(momentum).add_(gradient) if momentum else gradient
 
 
 def forward(layer: Layer, values: Tensor, inputs: Tensor, keys: Tensor) -> Tensor:

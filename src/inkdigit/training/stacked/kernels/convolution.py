@@ -7,7 +7,7 @@ from triton import cdiv, next_power_of_2
 
 from inkdigit.augment.fused import kernel
 from inkdigit.training.stacked.kernels.shared import descend, product
-from inkdigit.training.stacked.layers import Layer, Stack
+from inkdigit.training.stacked.layers import Layer, SgdStep
 
 # A window's winner is its corner, 0 to 3, unless the ReLU let nothing through.
 NO_WINNER = tl.constexpr(4)
@@ -16,18 +16,18 @@ NO_WINNER = tl.constexpr(4)
 class Convolution:
     """The buffers and launches of one pooled convolution."""
 
-    def __init__(self, layer: Layer, stack: Stack, dtype: torch.dtype) -> None:
-        self.layer, self.momentum = layer, stack.momentum
-        self.runs, self.batch = len(layer.values), stack.batch_size
+    def __init__(self, layer: Layer, step: SgdStep) -> None:
+        self.layer, self.momentum = layer, step.sgd.momentum
+        self.runs, self.batch = step.runs, step.batch
         self.shape = (self.batch, layer.side, layer.kernel, layer.channels, layer.units)
         self.unit_tile = max(16, next_power_of_2(layer.units))
-        self.outputs = layer.values.new_empty(self.runs, self.batch, layer.output_side**2 * layer.units, dtype=dtype)
+        self.outputs = step.buffer(layer.output_side**2 * layer.units)
         self.winners = torch.empty_like(self.outputs, dtype=torch.int8)
         self.gradient = torch.empty_like(self.outputs)  # of the loss, by `outputs`
-        self.rounded = layer.values.to(dtype, copy=True)  # the weights as the tensor cores take them
+        self.rounded = layer.values.to(step.dtype, copy=True)  # the weights as the tensor cores take them
         self.first = layer.channels == 1
         positions = layer.convolved_side**2
-        self.unpooled = self.outputs.new_empty(self.runs, self.batch, 0 if self.first else positions, layer.units)
+        self.unpooled = step.buffer(0 if self.first else positions * layer.units)
         self.tiles = _tiles(layer, self.batch)
         tile = self.tiles["weight_gradient"]
         self.parts = cdiv(positions, tile["POSITIONS"]) * cdiv(self.batch, tile["SAMPLES"])

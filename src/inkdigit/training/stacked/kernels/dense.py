@@ -7,17 +7,18 @@ from triton import cdiv, next_power_of_2
 
 from inkdigit.augment.fused import draw, kernel
 from inkdigit.training.stacked.kernels.shared import descend, product
-from inkdigit.training.stacked.layers import Layer, Stack
+from inkdigit.training.stacked.layers import Layer, SgdStep
+from inkdigit.training.stacked.step import Step
 
 
 class Dense:
     """The buffers and launches of a dense layer: a hidden one with its ReLU and dropout, or the output."""
 
-    def __init__(self, layer: Layer, below: Layer, stack: Stack, dtype: torch.dtype) -> None:
-        self.layer, self.below, self.stack = layer, below, stack
-        self.runs, self.batch = len(layer.values), stack.batch_size
+    def __init__(self, layer: Layer, below: Layer, step: SgdStep) -> None:
+        self.layer, self.below, self.momentum = layer, below, step.sgd.momentum
+        self.runs, self.batch = step.runs, step.batch
         self.shape = (self.batch, layer.fan_in, layer.units)
-        self.outputs = layer.values.new_empty(self.runs, self.batch, layer.units, dtype=dtype)
+        self.outputs = step.buffer(layer.units)
         self.gradient = torch.empty_like(self.outputs)  # of the loss, by the sums before the ReLU
         self.tiles = _tiles(layer, self.batch)
 
@@ -28,19 +29,21 @@ class Dense:
         dropout = (layer.mask_number, layer.drop_below, layer.kept_gain)
         _hidden[grid](inputs, layer.values, self.outputs, keys, *self.shape, *dropout, **tile)
 
-    def score(self, inputs: Tensor, labels: Tensor) -> None:
-        """As the output layer, tally the cross-entropy and fill `gradient`."""
-        stack, tile = self.stack, self.tiles["score"]
-        buffers = (inputs, self.layer.values, labels, self.gradient, stack.tallies)
-        grid = (cdiv(self.batch, tile["SAMPLES"]), self.runs)
-        _score[grid](*buffers, *self.shape, stack.class_count, stack.label_smoothing, **tile)
-
     def backward(self, inputs: Tensor, input_gradient: Tensor | None, keys: Tensor, rates: Tensor) -> None:
         """Pass `gradient` down through the ReLU and dropout below, and update the weights."""
         layer, below, tile = self.layer, self.below, self.tiles["backward"]
         buffers = (inputs, self.gradient, input_gradient, layer.values, layer.velocity, rates)
         grid = (cdiv(layer.fan_in, tile["TAPS"]) + 1, self.runs)
-        _backward[grid](*buffers, *self.shape, below.relu, below.kept_gain, self.stack.momentum, **tile)
+        _backward[grid](*buffers, *self.shape, below.relu, below.kept_gain, self.momentum, **tile)
+
+
+def score(step: Step, inputs: Tensor, values: Tensor, labels: Tensor, gradient: Tensor) -> None:
+    """Run the output layer, whose parameters are `values`. Tally its cross-entropy, and fill `gradient`."""
+    fan_in, units = inputs.shape[2], gradient.shape[2]
+    neurons = max(16, next_power_of_2(units))
+    shape = (step.batch, fan_in, units, step.job.class_count, step.job.recipe.label_smoothing)
+    tile = {"SAMPLES": 16, "NEURONS": neurons, "TAPS": min(max(16, next_power_of_2(fan_in)), 4096 // neurons)}
+    _score[cdiv(step.batch, tile["SAMPLES"]), step.runs](inputs, values, labels, gradient, step.tallies, *shape, **tile)
 
 
 def _tiles(layer: Layer, batch: int) -> dict[str, dict[str, int]]:
@@ -49,7 +52,6 @@ def _tiles(layer: Layer, batch: int) -> dict[str, dict[str, int]]:
     warps = 8 if batch > 128 else 4
     return {
         "forward": {"SAMPLES": min(samples, 128), "NEURONS": 64, "TAPS": 64, "num_warps": 4, "num_stages": 3},
-        "score": {"SAMPLES": 16, "NEURONS": neurons, "TAPS": 128, "num_warps": 2, "num_stages": 3},
         "backward": {"SAMPLES": samples, "NEURONS": min(neurons, 64), "TAPS": 64, "num_warps": warps, "STAGES": 2},
     }
 

@@ -15,11 +15,11 @@ WORD_BITS = tl.constexpr(layers.WORD_BITS)
 class DropConnect:
     """The buffers and launches of a DropConnect layer with its ReLU."""
 
-    def __init__(self, layer: layers.Layer, stack: layers.Stack, dtype: torch.dtype) -> None:
-        self.layer, self.momentum = layer, stack.momentum
-        self.runs, self.batch = len(layer.values), stack.batch_size
+    def __init__(self, layer: layers.Layer, step: layers.SgdStep) -> None:
+        self.layer, self.momentum = layer, step.sgd.momentum
+        self.runs, self.batch = step.runs, step.batch
         self.shape = (self.batch, layer.fan_in, layer.units, layer.real_units)
-        self.outputs = layer.values.new_empty(self.runs, self.batch, layer.units, dtype=dtype)
+        self.outputs = step.buffer(layer.units)
         self.gradient = torch.empty_like(self.outputs)  # of the loss, by the sums before the ReLU
         # One warp a program keeps every sum inside a warp, with no barrier in the loops.
         self.tiles = {
