@@ -21,7 +21,24 @@ export const json = async (...parameters) => (await request(...parameters)).json
 export function rowOf(values) {
   const [file, page, line, field, text, confidence, status, reason, box, turnDeg, ...rest] = values;
   const [table, row, column, chances, alternatives, correction] = rest;
-  return { file, page, line, field, text, confidence, status, reason, box, turnDeg, table, row, column, chances, alternatives, correction };
+  return {
+    file,
+    page,
+    line,
+    field,
+    text,
+    confidence,
+    status,
+    reason,
+    box,
+    turnDeg,
+    table,
+    row,
+    column,
+    chances,
+    alternatives,
+    correction,
+  };
 }
 
 /** Return a picture's local address and, for a page, its size in the pixels that boxes use. */

@@ -7,7 +7,12 @@ const SMALLEST_DRAG_PX = 4;
 const MOST_CELLS_DRAWN = 5000;
 
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
-const cornersOf = ([x, y, width, height]) => [[x, y], [x + width, y], [x + width, y + height], [x, y + height]];
+const cornersOf = ([x, y, width, height]) => [
+  [x, y],
+  [x + width, y],
+  [x + width, y + height],
+  [x, y + height],
+];
 
 /** Return `box` shifted, and kept on `page`. */
 export function moved([x, y, width, height], across, down, page) {

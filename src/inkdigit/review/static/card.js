@@ -64,7 +64,9 @@ function followInput() {
 /** Return the reading with its doubtful characters underlined. */
 function marked({ text, chances }) {
   if (!text || chances.length !== text.length) return [text || "empty"];
-  return chances.map((chance, index) => element("span", { className: chance < DOUBTFUL_CHARACTER ? "doubtful" : "" }, text[index]));
+  return chances.map((chance, index) =>
+    element("span", { className: chance < DOUBTFUL_CHARACTER ? "doubtful" : "" }, text[index]),
+  );
 }
 
 input.oninput = followInput;

@@ -29,7 +29,9 @@ async function load() {
   byId("job-name").textContent = job.name;
   document.title = `${job.name} · inkdigit`;
   if (!job.setAside) return;
-  notify(`Earlier corrections that match no row of these results: ${counted(job.setAside)}. They stay in ${job.correctionsFile}.`);
+  notify(
+    `Earlier corrections that match no row of these results: ${counted(job.setAside)}. They stay in ${job.correctionsFile}.`,
+  );
 }
 
 function reload(cause) {
@@ -85,7 +87,11 @@ function drawCounts() {
   Object.assign(byId("progress"), { max: counts.doubted || 1, value: (counts.doubted || 1) - counts.open });
   byId("progress-text").textContent = `${counted(counts.open)} left`;
   const isDone = !counts.open && !byId("search").value;
-  byId("finished-title").textContent = isDone ? "Nothing is left to check" : queue.length ? "That was the last one" : "Nothing here";
+  byId("finished-title").textContent = isDone
+    ? "Nothing is left to check"
+    : queue.length
+      ? "That was the last one"
+      : "Nothing here";
   byId("finished-text").textContent = isDone
     ? "“All” lists the sure readings too, least confident first."
     : `Still to check: ${counted(counts.open)}. They are under “To check”.`;
@@ -103,7 +109,14 @@ function drawPictures() {
 }
 
 function drawPage(current, page) {
-  const drawing = JSON.stringify([current.position, page?.url, innerWidth, innerHeight, current.sheet.map(textOf), current.sheet.map(stateOf)]);
+  const drawing = JSON.stringify([
+    current.position,
+    page?.url,
+    innerWidth,
+    innerHeight,
+    current.sheet.map(textOf),
+    current.sheet.map(stateOf),
+  ]);
   if (page?.url && drawing === lastDrawing) return;
   lastDrawing = drawing;
   byId("to-template").disabled = !page?.url;
@@ -111,17 +124,20 @@ function drawPage(current, page) {
   pageView.show(page, current.turnDeg);
   const isCaptioned = current.sheet.length > 1 && current.sheet.length <= MOST_CAPTIONS;
   const others = current.sheet.filter((row) => row !== current);
-  const boxes = [...others, current].filter((row) => row.box).map((row) => {
-    const box = pageView.box(row.box, row === current ? "current" : stateOf(row), isCaptioned ? textOf(row) : "");
-    box.dataset.position = row.position;
-    return box;
-  });
+  const boxes = [...others, current]
+    .filter((row) => row.box)
+    .map((row) => {
+      const box = pageView.box(row.box, row === current ? "current" : stateOf(row), isCaptioned ? textOf(row) : "");
+      box.dataset.position = row.position;
+      return box;
+    });
   pageView.draw(boxes);
 }
 
 /** Return why saving `text` takes a second Enter, if it does. */
 function warningFor(row, text) {
-  if (row.status === "failed" && !text) return "Nothing could be read here. Enter again records it as empty; ↓ leaves it failed.";
+  if (row.status === "failed" && !text)
+    return "Nothing could be read here. Enter again records it as empty; ↓ leaves it failed.";
   // A classifier's own labels need not be digits.
   const wasRead = !text.includes("?") && [row.text, ...row.alternatives.map(([other]) => other)].includes(text);
   return NUMBER.test(text) || wasRead ? "" : "This is not a number. Enter again keeps it as it is.";

@@ -43,6 +43,7 @@ function onClick(button, work) {
   };
 }
 
-for (const button of dialog.querySelectorAll("[data-suffix]")) onClick(button, () => downloadTable(button.dataset.suffix));
+for (const button of dialog.querySelectorAll("[data-suffix]"))
+  onClick(button, () => downloadTable(button.dataset.suffix));
 onClick(byId("export-labelled"), makeLabelledFolder);
 byId("close-export").onclick = () => dialog.close();

@@ -6,14 +6,21 @@ export const fieldForm = byId("field-form");
 const inputs = fieldForm.elements;
 const BOX = ["x", "y", "width", "height"];
 
-const listOf = (text) => text.split(",").map((part) => part.trim()).filter(Boolean);
+const listOf = (text) =>
+  text
+    .split(",")
+    .map((part) => part.trim())
+    .filter(Boolean);
 const numberIn = (name) => (inputs[name].value === "" ? null : inputs[name].valueAsNumber);
 const countOrNames = (text) => (/^\s*\d+\s*$/.test(text) ? +text : listOf(text).length ? listOf(text) : null);
 
 function choicesIn(text) {
   if (/\.(csv|tsv|txt)$/i.test(text.trim())) return text.trim();
   // A comma between digits is a decimal mark, unless nothing else separates the choices.
-  const choices = text.trim().split(/[\s;]/.test(text.trim()) ? /,?[\s;]+/ : ",").filter(Boolean);
+  const choices = text
+    .trim()
+    .split(/[\s;]/.test(text.trim()) ? /,?[\s;]+/ : ",")
+    .filter(Boolean);
   return choices.length ? choices : null;
 }
 
@@ -28,7 +35,10 @@ const KEYS = {
   luhn: [["luhn"], () => inputs.luhn.checked || null],
   rows: [["rows"], () => countOrNames(inputs.rows.value)],
   columns: [["columns"], () => countOrNames(inputs.columns.value)],
-  gap: [["gap_x", "gap_y"], () => (numberIn("gap_x") || numberIn("gap_y") ? [numberIn("gap_x") ?? 0, numberIn("gap_y") ?? 0] : null)],
+  gap: [
+    ["gap_x", "gap_y"],
+    () => (numberIn("gap_x") || numberIn("gap_y") ? [numberIn("gap_x") ?? 0, numberIn("gap_y") ?? 0] : null),
+  ],
 };
 
 /** Change only the key that `input` feeds, so that the rest of an opened template stays as it was written. */
@@ -50,10 +60,18 @@ export function fillFieldForm(field) {
 
 /** Return the inputs for one sum, which they edit in place. */
 export function sumInputs(sum, onRemove) {
-  const parts = element("input", { value: sum.parts.join(", "), placeholder: "a, b, c", ariaLabel: "Fields to add up" });
+  const parts = element("input", {
+    value: sum.parts.join(", "),
+    placeholder: "a, b, c",
+    ariaLabel: "Fields to add up",
+  });
   const relation = element("select", { ariaLabel: "Relation" }, new Option("=", "equals"), new Option("≤", "at_most"));
   relation.value = "at_most" in sum ? "at_most" : "equals";
-  const total = element("input", { value: sum[relation.value], placeholder: "total", ariaLabel: "A field or a number" });
+  const total = element("input", {
+    value: sum[relation.value],
+    placeholder: "total",
+    ariaLabel: "A field or a number",
+  });
   const remove = element("button", { onclick: onRemove, ariaLabel: "Remove sum" }, "×");
   const oninput = () => {
     delete sum.equals;

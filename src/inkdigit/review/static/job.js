@@ -24,7 +24,13 @@ export class Job {
   static load = async () => new Job(await json("job"));
 
   constructor({ name, edition, corrections_file, set_aside, rows }) {
-    Object.assign(this, { name, edition, correctionsFile: corrections_file, setAside: set_aside, rows: rows.map(rowOf) });
+    Object.assign(this, {
+      name,
+      edition,
+      correctionsFile: corrections_file,
+      setAside: set_aside,
+      rows: rows.map(rowOf),
+    });
     let sheet = [];
     this.rows.forEach((row, position) => {
       if (row.file !== sheet[0]?.file || row.page !== sheet[0].page) sheet = [];
@@ -33,7 +39,8 @@ export class Job {
     });
     // Doubted rows keep the order of the pile, a sheet at a time. The rest follow, least confident first.
     this.byUrgency = this.rows.toSorted(
-      (one, other) => URGENCY[one.status] - URGENCY[other.status] || (isDoubted(one) ? 0 : one.confidence - other.confidence),
+      (one, other) =>
+        URGENCY[one.status] - URGENCY[other.status] || (isDoubted(one) ? 0 : one.confidence - other.confidence),
     );
   }
 

@@ -6,7 +6,9 @@ const links = [...document.querySelectorAll("nav a")];
 let open = { name: "", view: {} };
 
 async function showView() {
-  const name = links.some(({ hash }) => hash === location.hash) ? location.hash.slice(1) : document.body.dataset.firstView;
+  const name = links.some(({ hash }) => hash === location.hash)
+    ? location.hash.slice(1)
+    : document.body.dataset.firstView;
   const view = await import(`./${name}.js`);
   open = { name, view };
   for (const main of document.querySelectorAll("main")) main.hidden = main.id !== `${name}-view`;

@@ -21,7 +21,11 @@ let saved = { name: opened.name, revision: opened.revision, text: JSON.stringify
 const history = [saved.text];
 
 export async function takePicture(file, pageNumber = 1, turns = 0) {
-  const chosen = await picture("preview", "POST", upload({ picture: file, picture_page: pageNumber, picture_turns: turns }));
+  const chosen = await picture(
+    "preview",
+    "POST",
+    upload({ picture: file, picture_page: pageNumber, picture_turns: turns }),
+  );
   reference = { reference: file, reference_page: pageNumber, reference_turns: turns };
   showPageNumber(byId("reference-pages"), pageNumber, chosen.pageCount);
   notify("");
@@ -177,7 +181,9 @@ byId("add-sum").onclick = () => {
 };
 byId("template-form").onsubmit = (event) => {
   event.preventDefault();
-  const name = byId("template-name").value.trim().replace(/\.toml$/, "");
+  const name = byId("template-name")
+    .value.trim()
+    .replace(/\.toml$/, "");
   save(name, name === saved.name ? saved.revision : "");
 };
 byId("remove-field").onclick = removeField;
