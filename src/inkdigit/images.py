@@ -28,10 +28,6 @@ MAX_PIXELS = 210_000_000
 MAX_PAGES = 10_000
 PDF_DPI = 200
 PDF_MAX_SIDE_PX = 4700
-SUFFIXES = frozenset(
-    {".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".webp", ".bmp", ".gif", ".heic", ".heif", ".avif", ".pdf"}
-    | {".pbm", ".pgm", ".ppm"}
-)
 
 # The commonest first, since Pillow imports the other plug-ins only when it gets to them.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
@@ -110,7 +106,9 @@ class Document:
             return 1
         if not isinstance(source, str | os.PathLike | bytes):
             raise PictureError(f"a picture is a path, bytes, an array or a PIL image, not {type(source).__name__}")
-        self._stream = stack.enter_context(io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb"))  # noqa: SIM115
+        self._stream = io.BytesIO(source) if isinstance(source, bytes) else stack.enter_context(Path(source).open("rb"))  # noqa: SIM115
+        if not self._stream.seekable():  # a pipe
+            self._stream = io.BytesIO(self._stream.read())
         head = self._stream.read(1024)
         if not head:
             raise PictureError("the file is empty")

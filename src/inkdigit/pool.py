@@ -1,12 +1,13 @@
 """Where work runs: this machine's threads or processes, or a Dask cluster, all behind one `Executor`."""
 
-import multiprocessing
 import os
+import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, TypeVar
 
 from inkdigit.errors import InkdigitError, UsageError
 
@@ -49,23 +50,51 @@ def open_pool(cluster: str | None = None, *, workers: int | None = None, process
 
     Tasks for processes or a cluster are module-level functions. Dask runs a lost worker's tasks again.
     """
-    if cluster:
-        with _cluster_pool(cluster) as pool:
-            yield pool
-        return
     workers = workers or usable_cores()
-    executor = _process_executor(workers) if processes else ThreadPoolExecutor(workers)
+    local = _process_pool if processes else _thread_pool
+    with _cluster_pool(cluster) if cluster else local(workers) as pool:
+        yield pool
+
+
+@contextmanager
+def _thread_pool(workers: int) -> Iterator[Pool]:
+    executor = ThreadPoolExecutor(workers)
     try:
         yield Pool(executor, workers)
     finally:
         executor.shutdown(cancel_futures=True)
 
 
-def _process_executor(workers: int) -> Executor:
-    from concurrent.futures import ProcessPoolExecutor
+@contextmanager
+def _process_pool(workers: int) -> Iterator[Pool]:
+    import multiprocessing
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
     # Forking a process that has started threads, as PyTorch and ONNX Runtime do, can deadlock.
-    return ProcessPoolExecutor(workers, mp_context=multiprocessing.get_context("spawn"))
+    context = multiprocessing.get_context("spawn")
+    lifeline, held = context.Pipe(duplex=False)
+    executor = ProcessPoolExecutor(workers, context, _follow_parent, (lifeline,))
+    try:
+        yield Pool(executor, workers)
+        executor.shutdown(cancel_futures=True)
+    except BrokenProcessPool as error:
+        raise InkdigitError("a worker process died, perhaps for lack of memory; run the command again") from error
+    finally:
+        held.close()
+        executor.shutdown(cancel_futures=True)
+        lifeline.close()
+
+
+def _follow_parent(lifeline: Any) -> None:
+    """Leave Ctrl-C to the parent, and exit at once when it lets go of the pipe or dies."""
+
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

@@ -5,7 +5,6 @@ Cells stay text, so leading zeros survive. Commas, semicolons, tabs and bars all
 
 import csv
 import io
-import os
 import re
 import unicodedata
 from collections import Counter
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from inkdigit.errors import InkdigitError
-from inkdigit.images import SUFFIXES
+from inkdigit.folders import is_hidden, picture_files
 
 _DELIMITERS = "\t;,|"  # on a tie the earlier wins: commas also stand inside names and decimals
 _HEAD_ROWS = 50  # how far down a header may stand
@@ -23,7 +22,7 @@ _FILE_HEADINGS = ("file", "filename", "file name", "file_name", "image", "path")
 _TEXT_HEADINGS = ("text", "label", "value")
 _NUMBER = re.compile(r"-?[.,]?[0-9][0-9.,/: -]*")
 # The two ways in which spreadsheet users keep a cell as text: ="007" and '007.
-_KEPT_AS_TEXT = re.compile(r"""="(.*)"|'(['=+\-@\t\r].*|[0-9][0-9.,/:-]*)""", re.DOTALL)
+_KEPT_AS_TEXT = re.compile(r"""="(.*)"|'(['=+\-@\s].*|[0-9][0-9.,/:-]*)""", re.DOTALL)
 
 
 class Row(NamedTuple):
@@ -68,10 +67,13 @@ def delimiter_of(text: str) -> str:
 def rows(path: Path) -> Iterator[Row]:
     """Yield every row that is not blank, with its cells trimmed."""
     text = read_text(path)
+    has_guards = "'" in text or '="' in text
     reader = csv.reader(io.StringIO(text), delimiter=delimiter_of(text), skipinitialspace=True, strict=True)
     try:
         for cells in reader:
-            trimmed = [_plain(cell) for cell in cells]
+            trimmed = list(map(str.strip, cells))
+            if has_guards:
+                trimmed = [_plain(cell) if cell[:1] in ("=", "'") else cell for cell in trimmed]
             if any(trimmed):
                 yield Row(reader.line_num, trimmed)
     except csv.Error as error:
@@ -127,28 +129,15 @@ def labelled_files(folder: Path) -> list[tuple[Path, str]]:
     if table:
         pairs = list(_listed_files(table))
     else:
-        classes = [entry for entry in entries if entry.is_dir() and not _is_hidden(entry.name)]
+        classes = [entry for entry in entries if entry.is_dir() and not is_hidden(entry.name)]
         pairs = [(Path(picture), _composed(entry.name)) for entry in classes for picture in picture_files(entry)]
     if not pairs:
         raise InkdigitError(f"{folder} has no labelled pictures: it needs a labels.csv or one sub-folder a class")
     return pairs
 
 
-def picture_files(folder: Path | str) -> Iterator[str]:
-    """Yield the pictures and PDFs in `folder` and below, in the order that people count: 2 before 10."""
-    with os.scandir(folder) as scan:
-        entries = [(entry.name, entry.path, entry.is_dir()) for entry in scan if not _is_hidden(entry.name)]
-    for name, path, is_folder in sorted(entries, key=lambda entry: _counting_order(entry[0])):
-        if not is_folder:
-            if name[name.rfind(".") :].lower() in SUFFIXES:
-                yield path
-        elif not Path(folder).resolve().is_relative_to(Path(path).resolve()):  # a link back up would never end
-            yield from picture_files(path)
-
-
 def _plain(cell: str) -> str:
-    cell = cell.strip()
-    kept = _KEPT_AS_TEXT.fullmatch(cell) if cell[:1] in ("=", "'") else None
+    kept = _KEPT_AS_TEXT.fullmatch(cell)
     return kept[1] or kept[2] or "" if kept else cell
 
 
@@ -190,11 +179,3 @@ def _composed(text: str) -> str:
 
 def _loose(path: Path | str) -> str:
     return _composed(str(Path(path))).casefold()
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
-
-
-def _counting_order(name: str) -> tuple[str, str]:
-    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name.casefold()), name

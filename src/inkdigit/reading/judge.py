@@ -12,31 +12,41 @@ from inkdigit.reading.rules import Rules
 ALTERNATIVES = 3
 # Writers break rules too. A valid reading replaces an invalid one only if it is at least this share as probable.
 STEERING_ODDS = 0.02
+PLAIN_DOUBT = "it may be misread"
 _MARKS = ".,-/:"
 
 
 def judge(evidence: Evidence, rules: Rules | None, max_error: float) -> Result:
     """Return the result for one field. It is `ok` or `blank` only if its chance of error is at most `max_error`."""
-    written = evidence.text
+    written = _spelt_for(rules, evidence.text)
     chance = evidence.chance(written)
     is_clear = chance >= 1 - max_error
     if is_clear and not _objection(written, rules):
         return _result(evidence, written, chance, "ok" if written else "blank")
 
-    candidates = [written, *best_readings(evidence, rules, ALTERNATIVES + 1)]
-    probabilities = {text: evidence.probability(text) for text in dict.fromkeys(candidates)}
-    ranked = sorted(probabilities, key=probabilities.__getitem__, reverse=True)
+    ranked = [written]
+    for other in best_readings(evidence, rules, ALTERNATIVES + 1):
+        if not any(evidence.same_reading(other, known) for known in ranked):
+            ranked.append(other)
+    ranked.sort(key=evidence.probability, reverse=True)
     text = written = ranked[0]
     objection = _objection(written, rules)
-    reason = objection or ("it may be misread" if written else "it may be empty, or too faint to read")
-    if rules and len(ranked) > 1 and (objection or not written) and not is_clear:
-        valid = ranked[1]
-        if not _objection(valid, rules) and probabilities[valid] >= STEERING_ODDS * probabilities[written]:
-            text = valid
-            reason = f"chosen by the rules: it looks more like {written}, but {objection}" if written else reason
-    chances = {other: evidence.chance(other) for other in ranked}
-    others = [Alternative(other, chances[other]) for other in ranked if other != text]
-    return _result(evidence, text, chances[text], "unsure", reason, tuple(others[:ALTERNATIVES]))
+    reason = objection or (PLAIN_DOUBT if written else "it may be empty, or too faint to read")
+    if rules and objection and not is_clear:
+        valid = next((other for other in ranked if other and not _objection(other, rules)), None)
+        if valid and evidence.probability(valid) >= STEERING_ODDS * evidence.probability(written):
+            text, reason = valid, f"chosen by the rules: it looks more like {written}, but {objection}"
+    others = [Alternative(other, evidence.chance(other)) for other in ranked if other != text]
+    return _result(evidence, text, evidence.chance(text), "unsure", reason, tuple(others[:ALTERNATIVES]))
+
+
+def _spelt_for(rules: Rules | None, text: str) -> str:
+    """Return `text` with the decimal mark that the rules ask for, where either stands for the same value."""
+    if rules and ("." in text or "," in text):
+        for twin in (text, text.replace(",", "."), text.replace(".", ",")):
+            if Evidence.same_reading(text, twin) and not rules.objection(twin):
+                return twin
+    return text
 
 
 def _objection(text: str, rules: Rules | None) -> str:

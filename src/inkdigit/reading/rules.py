@@ -19,10 +19,9 @@ MAX_PATTERN_REPEATS = 10_000
 MAX_CHOICES = 1_000_000
 _MATCH_TIMEOUT_S = 2.0
 
-_AMOUNT_END = r"(?:[.,/]-|[.,])?"  # 120.- and 120/- on cheques
-_PLAIN = re.compile(rf"(-?(?:[0-9]*[.,])?[0-9]+){_AMOUNT_END}")
-_GROUPED = re.compile(rf"(-?[1-9][0-9]{{0,2}}([.,])[0-9]{{3}}(?:\2[0-9]{{3}})*)(?:(?!\2)[.,]([0-9]+))?{_AMOUNT_END}")
-_NUMBER_START = re.compile(r"(-?)([0-9]*)(?:[.,][0-9.,]*)?(?:(?<=[0-9])/)?(?:(?<=[.,/])-)?")
+_PLAIN = re.compile(r"-?(?:[0-9]*[.,])?[0-9]+")
+_GROUPED = re.compile(r"(-?[1-9][0-9]{0,2}([.,])[0-9]{3}(?:\2[0-9]{3})*)(?:(?!\2)[.,]([0-9]+))?")
+_NUMBER_START = re.compile(r"(-?)([0-9]*)[0-9.,]*")
 
 
 @dataclass(frozen=True)
@@ -95,14 +94,12 @@ class Rules:
         import regex  # Unlike `re`, it can tell whether a text is the start of a match, and can give up in time.
 
         pattern = self.pattern or ""
-        if not 0 < len(pattern) <= MAX_PATTERN_LENGTH:
-            raise UsageError(
-                f"the pattern has {len(pattern):,} characters; the limits are 1 and {MAX_PATTERN_LENGTH:,}"
-            )
+        if not pattern:
+            raise UsageError("the pattern is empty")
+        if len(pattern) > MAX_PATTERN_LENGTH:
+            raise UsageError(f"the pattern has {len(pattern):,} characters; the limit is {MAX_PATTERN_LENGTH:,}")
         if _repeats(pattern) > MAX_PATTERN_REPEATS:
-            raise UsageError(
-                f"the pattern's counted repeats multiply to more than the limit of {MAX_PATTERN_REPEATS:,}"
-            )
+            raise UsageError(f"the pattern's counted repeats multiply past the limit of {MAX_PATTERN_REPEATS:,}")
         try:
             return regex.compile(pattern)
         except (regex.error, RecursionError, ValueError, KeyError) as error:
@@ -121,8 +118,8 @@ def parse_range(text: str) -> tuple[float, float]:
 def values_of(text: str) -> list[Decimal]:
     """Return what `text` may stand for: nothing if it is no number, and two values if it is like 1,234."""
     values = []
-    if plain := _PLAIN.fullmatch(text):
-        values.append(Decimal(plain[1].replace(",", ".")))
+    if _PLAIN.fullmatch(text):
+        values.append(Decimal(text.replace(",", ".")))
     if grouped := _GROUPED.fullmatch(text):
         values.append(Decimal(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or ''}"))
     return values

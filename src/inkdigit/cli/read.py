@@ -1,0 +1,155 @@
+"""`inkdigit read`."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from inkdigit.errors import UsageError
+
+if TYPE_CHECKING:
+    from inkdigit.jobs.job import Job
+    from inkdigit.reading.arrangement import Rows
+    from inkdigit.reading.results import Result
+    from inkdigit.reading.writers import Format
+
+_OUTPUT, _RULES, _WORK = "Output", "Rules", "Long jobs"
+_FAILURES_SHOWN = 20
+
+
+def command(
+    paths: Annotated[list[str], Argument(metavar="PATH...", help="Pictures, PDFs, or folders of them.")],
+    layout: Annotated[
+        Literal["auto", "page", "field"], Option(help="With `field`, each picture is one cropped number.")
+    ] = "auto",
+    model: Annotated[Path | None, Option(metavar="FILE", help="A model from `train`, `tune` or `ensemble`.")] = None,
+    max_error: Annotated[float, Option(help="A reading with a greater chance of error is unsure.")] = 0.01,
+    template: Annotated[Path | None, Option(metavar="FORM.toml", help="Read the named fields of a form.")] = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Write here. A stopped job goes on.", rich_help_panel=_OUTPUT),
+    ] = None,
+    format: Annotated[
+        Literal["text", "csv", "json", "xlsx"] | None,
+        Option(help="By default that of --output's suffix, or else text.", rich_help_panel=_OUTPUT),
+    ] = None,
+    rows: Annotated[
+        Literal["field", "sheet", "grid"],
+        Option(help="A row a number, a row a sheet of a form, or ruled tables as grids.", rich_help_panel=_OUTPUT),
+    ] = "field",
+    overlay: Annotated[
+        Path | None, Option(metavar="DIR", help="Save each page with its readings drawn on.", rich_help_panel=_OUTPUT)
+    ] = None,
+    pattern: Annotated[
+        str | None, Option(metavar="REGEX", help="What every number looks like.", rich_help_panel=_RULES)
+    ] = None,
+    value_range: Annotated[
+        str | None, Option("--range", metavar="LOW:HIGH", help="Such as 0:300.", rich_help_panel=_RULES)
+    ] = None,
+    choices: Annotated[
+        Path | None, Option(metavar="FILE", help="The valid numbers, such as a class list.", rich_help_panel=_RULES)
+    ] = None,
+    choices_column: Annotated[
+        str | None, Option(metavar="NAME", help="Its column, if several hold numbers.", rich_help_panel=_RULES)
+    ] = None,
+    luhn: Annotated[bool, Option("--luhn", help="Numbers end in a Luhn check digit.", rich_help_panel=_RULES)] = False,
+    workers: Annotated[
+        int | None, Option(min=1, max=1024, metavar="N", help="By default one a core.", rich_help_panel=_WORK)
+    ] = None,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Read on this Dask scheduler's workers.", rich_help_panel=_WORK)
+    ] = None,
+) -> None:
+    """Read the handwritten numbers in pictures and PDFs. In plain text, a ? marks an unsure one."""
+    from inkdigit.jobs.job import Job
+    from inkdigit.jobs.settings import Settings
+    from inkdigit.jobs.worker import ignore_decoder_warnings
+    from inkdigit.reading.rules import parse_range
+    from inkdigit.reading.writers import format_for, printable
+
+    ignore_decoder_warnings()
+    output = None if output == Path("-") else output
+    if rows == "sheet" and not template:
+        raise UsageError("--rows sheet needs --template, which names the columns")
+    settings = Settings(
+        model=model,
+        layout=layout,
+        max_error=max_error,
+        pattern=pattern,
+        range=None if value_range is None else parse_range(value_range),
+        choices=choices,
+        choices_column=choices_column,
+        luhn=luhn,
+        template=template,
+        overlay=overlay,
+    )
+    job = Job(paths, settings, cluster=cluster, workers=workers)
+    if job.skipped:
+        _say(printable(f"Skipping {len(job.skipped):,} not named as a picture or PDF, such as {job.skipped[0]}"))
+    statuses: Counter[str] = Counter()
+    _write(job, output, format or format_for(output), rows, statuses)
+    if output:
+        counts = ", ".join(
+            f"{statuses[name]:,} {name}" for name in ("ok", "unsure", "blank", "failed") if statuses[name]
+        )
+        _say(f"Wrote {output}: {counts}")
+    raise typer.Exit(1 if statuses["failed"] else 0)
+
+
+def _write(job: Job, output: Path | None, format: Format, rows: Rows, statuses: Counter[str]) -> None:
+    from inkdigit.cli.progress import progress_bar
+    from inkdigit.reading.writers import write_results, write_stream
+
+    if output:
+        job.check_output(output)
+    is_kept = output is not None and (output.is_file() or not output.exists())
+    try:
+        with progress_bar() as progress:
+            if output and is_kept:
+                with job.resumed(output, progress) as results:
+                    write_results(_counted(results, statuses), output, format, rows)
+            elif output:  # a device or a pipe, which must not be replaced by a file
+                with output.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
+                    write_stream(_counted(job.results(progress), statuses), stream, format, rows)
+            else:
+                if isinstance(sys.stdout, io.TextIOWrapper):
+                    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+                write_stream(_counted(job.results(progress), statuses), sys.stdout, format, rows)
+                sys.stdout.flush()
+    except KeyboardInterrupt:
+        _say(
+            "inkdigit: stopped; "
+            + ("the same command goes on from here" if is_kept else "with --output a job can go on")
+        )
+        raise typer.Exit(130) from None
+    except OSError:
+        if not output:  # Python would meet the same closed pipe or full disk again as it exits, and say so at length.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
+
+
+def _counted(results: Iterable[Result], statuses: Counter[str]) -> Iterator[Result]:
+    """Pass results on, counting their statuses and naming the first failures."""
+    from inkdigit.reading.writers import printable
+
+    shown: set[str] = set()
+    for result in results:
+        statuses[result.status] += 1
+        if result.status == "failed" and len(shown) < _FAILURES_SHOWN:
+            page = f", page {result.page}" if result.page > 1 else ""
+            if (message := printable(f"inkdigit: {result.file}{page}: {result.reason}")) not in shown:
+                shown.add(message)
+                _say(message)
+        yield result
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)

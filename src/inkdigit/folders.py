@@ -1,0 +1,46 @@
+"""Finding the pictures in a folder."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+SUFFIXES = frozenset(
+    {".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".webp", ".bmp", ".gif", ".heic", ".heif", ".avif", ".pdf"}
+    | {".pbm", ".pgm", ".ppm"}
+)
+
+
+def picture_files(folder: Path | str) -> Iterator[str]:
+    """Yield the pictures and PDFs in `folder` and below, in the order that people count: 2 before 10."""
+    return filter(is_named_as_picture, visible_files(folder))
+
+
+def visible_files(folder: Path | str, _above: frozenset[Path] = frozenset()) -> Iterator[str]:
+    """Yield every file in `folder` and below that is not hidden, in counting order."""
+    real = Path(folder).resolve()
+    if real in _above:  # a link back up would never end
+        return
+    with os.scandir(folder) as scan:
+        entries = [
+            (_counting_order(entry.name), entry.path, entry.is_dir()) for entry in scan if not is_hidden(entry.name)
+        ]
+    for _, path, is_folder in sorted(entries):
+        if is_folder:
+            yield from visible_files(path, _above | {real})
+        else:
+            yield path
+
+
+def is_named_as_picture(path: str) -> bool:
+    """Return whether `path` ends as the name of a picture or PDF does."""
+    return path[path.rfind(".") :].lower() in SUFFIXES
+
+
+def is_hidden(name: str) -> bool:
+    """Return whether a file or folder is one that systems keep for themselves."""
+    return name.startswith(".") or name in ("__MACOSX", "Thumbs.db", "desktop.ini")
+
+
+def _counting_order(name: str) -> str:
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name.casefold())

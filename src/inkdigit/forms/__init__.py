@@ -1,0 +1,1 @@
+"""Forms: templates, aligning a page to one, and sums across its fields."""

@@ -1,0 +1,57 @@
+"""A page as alignment sees it: its ink alone, whatever the light, the paper and the pen."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Picture = NDArray[Any]
+Matrix = NDArray[Any]  # 3 x 3, from the reference's points to the page's unless named otherwise
+Points = NDArray[Any]  # (n, 2) as x, y
+
+
+def resized(grey: Picture, scale: float) -> tuple[Picture, Matrix]:
+    """Return `grey` at about `scale`, and the matrix from its pixels to the new ones."""
+    height, width = grey.shape
+    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    # Averaging areas is quick only for whole factors, so halve first.
+    while min(grey.shape[1] / size[0], grey.shape[0] / size[1]) >= 2:
+        grey = cv2.resize(grey, (grey.shape[1] // 2, grey.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
+    picture = cv2.resize(grey, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+    return picture, scaling(size[0] / width, size[1] / height)
+
+
+def scaling(across: float, down: float) -> Matrix:
+    """Return the matrix of a resize, in which the edges of pixels, not their centres, stay in place."""
+    return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
+
+
+def ink_of(grey: Picture) -> Picture:
+    """Return how inked each pixel is, from 0 to 1. Faint print counts nearly as much as a bold pen."""
+    height, width = grey.shape
+    small = cv2.resize(grey, (max(width // 4, 1), max(height // 4, 1)), interpolation=cv2.INTER_AREA)
+    paper = cv2.resize(cv2.medianBlur(small, 5), (width, height)).astype(np.float32)
+    darker = paper - grey
+    sample = darker[::3, ::3]
+    if float(np.sum(sample * sample * sample)) < 0:  # light ink on dark
+        darker, paper = -darker, 255 - paper
+    ink = np.maximum(darker / (paper + 16), 0)
+    strong = max(float(np.quantile(ink[::3, ::3], 0.97)), 0.02)
+    softened: Picture = ink / (ink + np.float32(0.6 * strong))
+    return softened
+
+
+def moved(matrix: Matrix, points: Points) -> Points:
+    """Return where `matrix` takes `points`."""
+    return cv2.perspectiveTransform(np.asarray(points, np.float64).reshape(-1, 1, 2), matrix).reshape(-1, 2)
+
+
+def corners_of(x: float, y: float, width: float, height: float) -> Points:
+    """Return the outer corners of a box of pixels, clockwise from its top left."""
+    return np.array([[x, y], [x + width, y], [x + width, y + height], [x, y + height]], np.float64) - 0.5
+
+
+def matrix_between(corners: Points, targets: Points) -> Matrix:
+    """Return the perspective that takes four corners to four targets."""
+    return cv2.getPerspectiveTransform(corners.astype(np.float32), targets.astype(np.float32))

@@ -1,0 +1,1 @@
+"""A whole `inkdigit read` job: listing its files, spreading them over workers, and going on where it stopped."""

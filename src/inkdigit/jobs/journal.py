@@ -1,0 +1,76 @@
+"""The results of a job so far, kept beside its output until that is whole, so that a stopped job can go on."""
+
+import hashlib
+import json
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from inkdigit.errors import InkdigitError
+from inkdigit.reading.batch import Part
+from inkdigit.reading.results import Result
+
+_COMMIT_EVERY_S = 1.0
+
+
+class Journal:
+    """Results by part. A part is known only while its file and the job's `fingerprint` stay as they were."""
+
+    def __init__(self, database: sqlite3.Connection, fingerprint: str) -> None:
+        self._database = database
+        self._fingerprint = hashlib.sha256(fingerprint.encode(errors="backslashreplace")).hexdigest()
+        self._committed_at = time.monotonic()
+        # The one lock is held to the end, so a second job with the same output stops at once.
+        database.executescript(
+            "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE;"
+            "CREATE TABLE IF NOT EXISTS parts (key BLOB PRIMARY KEY, results TEXT, failed INTEGER);"
+            "DELETE FROM parts WHERE failed; COMMIT;"  # the cause may have been mended since
+        )
+
+    def __contains__(self, part: Part) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM parts WHERE key = ?", [self._key(part)]).fetchone())
+
+    def add(self, part: Part, results: list[Result]) -> None:
+        """Store the results of a part. They are on disk by the next call that comes a second later."""
+        stored = json.dumps([result.to_dict() for result in results])
+        failed = any(result.status == "failed" for result in results)
+        self._database.execute("INSERT OR REPLACE INTO parts VALUES (?, ?, ?)", [self._key(part), stored, failed])
+        if time.monotonic() - self._committed_at > _COMMIT_EVERY_S:
+            self._database.commit()
+            self._committed_at = time.monotonic()
+
+    def results_of(self, part: Part) -> list[Result]:
+        """Return what was stored for a part."""
+        (stored,) = self._database.execute("SELECT results FROM parts WHERE key = ?", [self._key(part)]).fetchone()
+        return [Result.from_dict(plain) for plain in json.loads(stored)]
+
+    def _key(self, part: Part) -> bytes:
+        return hashlib.blake2b(f"{self._fingerprint}{part!a}".encode(), digest_size=16).digest()
+
+
+@contextmanager
+def journal_for(output: Path, fingerprint: str) -> Iterator[Journal]:
+    """Yield the journal of `output`. It is removed if the block ends without an error, and kept otherwise."""
+    path = output.with_name(f".{output.name}.progress")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with closing(sqlite3.connect(path, timeout=0)) as database:
+            journal = Journal(database, fingerprint)
+            try:
+                yield journal
+            except BaseException:
+                database.commit()
+                raise
+    except sqlite3.Error as error:
+        raise InkdigitError(_cause(error, output, path)) from error
+    path.unlink()
+
+
+def _cause(error: sqlite3.Error, output: Path, path: Path) -> str:
+    if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+        return f"another `inkdigit read` is writing {output}"
+    if error.sqlite_errorcode in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+        return f"{path} is damaged; delete it to read from the start"
+    return f"cannot write beside {output} ({error}); is the disk full, or the folder read-only?"

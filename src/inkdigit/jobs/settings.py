@@ -1,0 +1,64 @@
+"""How to read, as plain values, so that any process on any machine can build the same reader from them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.reading.reader import WEIGHTS, Layout, Reader
+from inkdigit.reading.rules import Rules
+from inkdigit.tabular import read_list
+
+if TYPE_CHECKING:
+    from inkdigit.forms.reader import FormReader
+
+
+class Tools(NamedTuple):
+    """The readers that settings describe, and every file that they were built from."""
+
+    reader: Reader
+    form: "FormReader | None"
+    files: list[Path]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The options of `inkdigit read` that change its results or overlays."""
+
+    model: Path | None = None
+    layout: Layout = "auto"
+    max_error: float = 0.01
+    pattern: str | None = None
+    range: tuple[float, float] | None = None
+    choices: Path | None = None
+    choices_column: str | None = None
+    luhn: bool = False
+    template: Path | None = None
+    overlay: Path | None = None
+
+    def seen_from_anywhere(self) -> Self:
+        """Return these settings with absolute paths, for workers that started in another folder."""
+        return replace(self, **{name: path.absolute() for name, path in vars(self).items() if isinstance(path, Path)})
+
+    def build(self) -> Tools:
+        """Check the settings, and open what they name."""
+        rules = self._rules()
+        if self.template and (rules or self.layout != "auto"):
+            raise UsageError("a template brings its own boxes and rules: drop --layout, and move rules to its fields")
+        reader = Reader(self.model, layout=self.layout, max_error=self.max_error, rules=rules or None)
+        files = [*sorted(WEIGHTS.glob("*.onnx")), *filter(None, (self.model, self.choices, self.template))]
+        if not self.template:
+            return Tools(reader, None, files)
+        from inkdigit.forms.reader import FormReader
+
+        form = FormReader(self.template, reader)
+        return Tools(reader, form, [*files, form.template.reference, *form.template.lists])
+
+    def _rules(self) -> Rules:
+        if self.choices_column and not self.choices:
+            raise UsageError("--choices-column names a column of the --choices file; give both")
+        try:
+            choices = read_list(self.choices, self.choices_column) if self.choices else None
+        except InkdigitError as error:
+            raise UsageError(str(error)) from error
+        return Rules(self.pattern, self.range, choices, self.luhn)

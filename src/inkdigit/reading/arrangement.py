@@ -1,0 +1,113 @@
+"""Arranges results as a table: a row a field, a row a sheet, or each ruled table as a grid."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Literal, NamedTuple
+
+from inkdigit.errors import UsageError
+from inkdigit.reading.results import Result, Status
+from inkdigit.reading.results_file import COLUMNS, to_cells
+
+Rows = Literal["field", "sheet", "grid"]
+Cell = str | float | Result | None  # a Result stands for its text, which each format marks by its status
+
+_GRAVITY: dict[Status, int] = {"blank": 0, "ok": 1, "unsure": 2, "failed": 3}
+_TEXT_COLUMN = COLUMNS.index("text")
+_VERDICT_COLUMNS = ("status", "unsure", "reason")
+
+
+class Arrangement(NamedTuple):
+    """Headings, and rows of as many cells."""
+
+    header: Sequence[str]
+    rows: Iterable[Sequence[Cell]]
+
+
+def arrange(results: Iterable[Result], rows: Rows) -> Arrangement:
+    """Return `results` as a table. Only a grid holds them all in memory, to learn its width."""
+    if rows == "sheet":
+        return _by_sheet(results)
+    if rows == "grid":
+        return _as_grids(results)
+    return Arrangement(COLUMNS, map(_field_row, results))
+
+
+def by_page(results: Iterable[Result]) -> Iterator[list[Result]]:
+    """Yield the results of each page together."""
+    page: list[Result] = []
+    for result in results:
+        # Pictures held in memory share a name and page number, but a form's first field marks where each starts.
+        if page and ((result.file, result.page) != (page[0].file, page[0].page) or "" != result.field == page[0].field):
+            yield page
+            page = []
+        page.append(result)
+    if page:
+        yield page
+
+
+def _field_row(result: Result) -> list[Cell]:
+    cells: list[Cell] = list(to_cells(result))
+    cells[_TEXT_COLUMN] = result
+    return cells
+
+
+def _by_sheet(results: Iterable[Result]) -> Arrangement:
+    pages = by_page(results)
+    opening = []  # up to the first page that names its fields: an unreadable file may not
+    for page in pages:
+        opening.append(page)
+        if page[0].status != "failed" or page[0].field:
+            break
+    names = [result.field for result in opening[-1] if result.field] if opening else []
+
+    def row(page: list[Result]) -> list[Cell]:
+        by_name = {result.field: result for result in page if result.field or result.status != "failed"}
+        if by_name.keys() - names:
+            raise UsageError("a row a sheet needs results that were all read with one template")
+        return [page[0].file, page[0].page, *map(by_name.get, names), *_verdict(by_name or {"": page[0]})]
+
+    headings = [f"{name} (field)" if name in ("file", "page", *_VERDICT_COLUMNS) else name for name in names]
+    return Arrangement(["file", "page", *headings, *_VERDICT_COLUMNS], map(row, chain(opening, pages)))
+
+
+def _as_grids(results: Iterable[Result]) -> Arrangement:
+    lines = [line for page in by_page(results) for line in _grid_lines(page)]
+    columns = range(1, max((max(cells, default=0) for _, cells in lines), default=0) + 1)
+    rows = (
+        [*place, *map(cells.get, columns), *_verdict({str(column): cell for column, cell in cells.items()})]
+        for place, cells in lines
+    )
+    return Arrangement(["file", "page", "table", "row", *map(str, columns), *_VERDICT_COLUMNS], rows)
+
+
+def _grid_lines(page: list[Result]) -> Iterator[tuple[list[Cell], dict[int, Result]]]:
+    """Yield each row of each table. Numbers outside tables follow, a row a line, so that none is dropped."""
+    tables: dict[int, dict[int, dict[int, Result]]] = defaultdict(lambda: defaultdict(dict))
+    outside: dict[int | None, list[Result]] = defaultdict(list)
+    for result in page:
+        if result.table and result.row and result.column:
+            cells = tables[result.table][result.row]
+            cells[result.column] = _joined(cells[result.column], result) if result.column in cells else result
+        else:
+            outside[result.line].append(result)
+    for number, table in sorted(tables.items()):
+        for row in range(1, max(table) + 1):
+            yield [page[0].file, page[0].page, number, row], table[row]
+    for line in outside.values():
+        yield [page[0].file, page[0].page, None, None], dict(enumerate(line, 1))
+
+
+def _joined(first: Result, second: Result) -> Result:
+    """Stand for two numbers in one cell."""
+    worse = max(first, second, key=lambda result: _GRAVITY[result.status])
+    return replace(worse, text=f"{first.text} {second.text}".strip())
+
+
+def _verdict(cells: dict[str, Result]) -> list[Cell]:
+    """Return a row's worst status, the columns that are unsure, and why."""
+    unsure = [name for name, result in cells.items() if result.status == "unsure"]
+    reasons = dict.fromkeys(result.reason for result in cells.values() if result.reason)
+    statuses: list[Status] = ["blank", *(result.status for result in cells.values())]
+    return [max(statuses, key=_GRAVITY.__getitem__), ", ".join(unsure), " | ".join(reasons)]

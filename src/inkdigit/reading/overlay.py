@@ -1,0 +1,52 @@
+"""Draws results over the page that they were read from."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from inkdigit.files import replacing
+from inkdigit.images import Grey
+from inkdigit.reading.results import Result
+from inkdigit.reading.writers import marked
+
+ENDING = ".overlay.png"
+_MIN_SIDE_PX, _MAX_SIDE_PX = 480, 2000
+_MARGIN_PX = 32  # room for the label of a box at the top
+# Blue against orange, which people who confuse red and green can tell apart.
+_COLOURS = {"ok": "#0A6EBD", "unsure": "#D95F02", "blank": "#777777", "failed": "#B00020"}
+
+
+def draw_overlay(grey: Grey, results: list[Result]) -> Image.Image:
+    """Return the page at a size fit for a screen, with each result's box and reading."""
+    height, width = grey.shape
+    scale = float(np.clip(max(height, width), _MIN_SIDE_PX, _MAX_SIDE_PX)) / max(height, width)
+    page = Image.fromarray(grey).resize((max(round(width * scale), 1), max(round(height * scale), 1)), reducing_gap=2)
+    canvas = Image.new("RGB", (page.width + 2 * _MARGIN_PX, page.height + 2 * _MARGIN_PX), "white")
+    canvas.paste(page, (_MARGIN_PX, _MARGIN_PX))
+    draw = ImageDraw.Draw(canvas)
+    boxed = [(result, result.box) for result in results if result.box]
+    typical_px = float(np.median([min(box.width, box.height) for _, box in boxed])) * scale if boxed else _MARGIN_PX
+    font = ImageFont.load_default(int(np.clip(0.45 * typical_px, 13, 26)))
+    for result, box in boxed:
+        left, top = _MARGIN_PX + box.x * scale, _MARGIN_PX + box.y * scale
+        colour = _COLOURS[result.status]
+        draw.rectangle((left, top, left + box.width * scale, top + box.height * scale), outline=colour, width=2)
+        if result.status != "blank":
+            x0, y0, x1, y1 = draw.textbbox((left + 3, top - 2), marked(result), font, anchor="ls")
+            draw.rectangle((x0 - 3, y0 - 3, x1 + 3, y1 + 3), fill=colour)
+            draw.text((left + 3, top - 2), marked(result), "white", font, anchor="ls")
+    if not boxed:
+        draw.text((4, 4), results[0].reason or marked(results[0]), _COLOURS[results[0].status], font)
+    return canvas
+
+
+def overlay_path(folder: Path, name: Path, page: int) -> Path:
+    """Return where the overlay of a page goes. The picture's suffix stays, since 1.jpg and 1.png may both be read."""
+    return folder / f"{name}{f'.page{page}' if page > 1 else ''}{ENDING}"
+
+
+def save_overlay(grey: Grey, results: list[Result], path: Path) -> None:
+    """Draw the overlay and write it atomically."""
+    with replacing(path) as scratch:
+        draw_overlay(grey, results).save(scratch, compress_level=1)
