@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from inkdigit.errors import UsageError
 from inkdigit.models.recipe import DirectRecipe, Fitted, Lesson
 from inkdigit.models.registry import register
+from inkdigit.systems.sharpness import fit_sharpness
 
 if TYPE_CHECKING:
     import onnx
@@ -72,7 +73,7 @@ class PretrainedSvm(DirectRecipe):
         weights = solve(features, rows_of(drawn.images), drawn.labels, classes, self.cost, self.passes, rng)
         scores = svm.margins(features, weights)
         judged_on = lesson.validation if len(lesson.validation) else lesson.train
-        sharpness = svm.fit_sharpness(scores[rows_of(judged_on.images)], judged_on.labels)
+        sharpness = fit_sharpness(scores[rows_of(judged_on.images)], judged_on.labels)
         finished = time.perf_counter()
 
         def predict(images: NDArray[np.uint8]) -> NDArray[np.float32]:

@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
 from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -68,18 +69,21 @@ def run_study(
         keep_models=keep_models,
     )
     trainings = plan_trainings(trial for trial in trials if trial.name not in store.records)
-    workers = workers or usable_cores()
-    if cluster or not (on_gpu or study.shares_features):
-        results = _pooled(trainings, setting, cluster, workers, stacked=on_gpu)
-    else:
+    workers = min(workers or usable_cores(), len(trainings))
+    if not trainings or (not cluster and (on_gpu or study.shares_features)):
         results = train(trainings, setting, progress)
+    elif not cluster and workers == 1:
+        results = (finished for each in trainings for finished in train_on_one_core([each], setting, progress))
+    else:
+        results = _pooled(trainings, setting, cluster, workers, stacked=on_gpu)
 
     forecast = _Forecast(trainings, data, plan)
     on_step(Step(None, sum(trial.name in store.records for trial in trials), len(trials), None))
-    for finished in results:
-        store.save(finished)
-        done = sum(trial.name in store.records for trial in trials)
-        on_step(Step(finished.record, done, len(trials), forecast.seconds_left(finished.record)))
+    with closing(results):  # An interrupt or a full disk stops the workers at once.
+        for finished in results:
+            store.save(finished)
+            done = sum(trial.name in store.records for trial in trials)
+            on_step(Step(finished.record, done, len(trials), forecast.seconds_left(finished.record)))
     if not store.records:
         raise UsageError(f"{folder} holds no runs yet, and --seeds 0 trains none")
     return write_outputs(study, store, data)
@@ -87,17 +91,10 @@ def run_study(
 
 def _pooled(
     trainings: list[Training], setting: Setting, cluster: str | None, workers: int, stacked: bool
-) -> Iterator[Finished]:
+) -> Generator[Finished]:
     """Yield results from workers. A task is one training, or for a GPU all those of one model."""
-    if not trainings:
-        return
     by_model = groupby(trainings, key=lambda training: training.trials[-1].model)
     tasks = [list(group) for _, group in by_model] if stacked else [[training] for training in trainings]
-    workers = min(workers, len(tasks))
-    if not cluster and workers == 1:
-        for task in tasks:
-            yield from train_on_one_core(task, setting)
-        return
     with open_pool(cluster, workers=workers, processes=True) as pool:
         # A cluster gets every task at once, so that workers that join later find some.
         yield from _as_they_end(pool, tasks, setting, len(tasks) if cluster else workers)

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -58,7 +58,7 @@ def plan_trainings(trials: Iterable[Trial]) -> list[Training]:
     return trainings
 
 
-def train(trainings: Iterable[Training], setting: Setting, progress: Progress | None = None) -> Iterator[Finished]:
+def train(trainings: Iterable[Training], setting: Setting, progress: Progress | None = None) -> Generator[Finished]:
     """Yield each trial as it ends. The loop gets them together, so on a GPU it stacks those that it can."""
     for curve_points, group in groupby(trainings, key=lambda training: training.trials[0].curve_points):
         by_run = {id(training.run): training for training in group}
@@ -75,13 +75,13 @@ def train(trainings: Iterable[Training], setting: Setting, progress: Progress | 
                 yield _finished(trial, replace(stage, run=Run(trial.recipe, trial.seed)), setting.keep_models)
 
 
-def train_on_one_core(trainings: list[Training], setting: Setting) -> list[Finished]:
+def train_on_one_core(trainings: list[Training], setting: Setting, progress: Progress | None = None) -> list[Finished]:
     """The task of a pool's worker. One thread also makes a result the same however many workers there are."""
     with _TURN:
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
-            return list(train(trainings, setting))
+            return list(train(trainings, setting, progress))
         finally:
             torch.set_num_threads(threads)
 

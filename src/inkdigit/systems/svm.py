@@ -8,8 +8,6 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
 
 from inkdigit.jit import kernel
 
@@ -99,15 +97,3 @@ def margins(features: Floats, weights: Floats) -> Floats:
     for start in range(0, len(features), BLOCK_ROWS):
         scores[start : start + BLOCK_ROWS] = features[start : start + BLOCK_ROWS] @ weights[:, :-1].T + weights[:, -1]
     return scores
-
-
-def fit_sharpness(scores: Floats, truth: Indices) -> float:
-    """Return the factor that makes the softmax of `scores` a probability. It never changes a prediction."""
-    # Platt's soft targets keep the factor finite when every image is already right.
-    doubt = 1 / (len(truth) + 2)
-
-    def loss(log_factor: float) -> float:
-        logs = log_softmax(scores.astype(np.float64) * math.exp(log_factor), axis=1)
-        return float(-(1 - doubt) * logs[np.arange(len(truth)), truth].mean() - doubt * logs.mean())
-
-    return math.exp(minimize_scalar(loss, bounds=(-12, 6), method="bounded").x)
