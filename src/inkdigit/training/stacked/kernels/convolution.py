@@ -68,7 +68,7 @@ class Convolution:
 
 
 def _tiles(layer: Layer, batch: int) -> dict[str, dict[str, int]]:
-    """Return each kernel's tile sizes, as tuned on an H100."""
+    """Return each kernel's tile sizes."""
     first = layer.channels == 1
     taps, positions = (max(16, next_power_of_2(count)) for count in (layer.fan_in, layer.convolved_side**2))
     return {

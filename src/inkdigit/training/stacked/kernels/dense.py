@@ -47,12 +47,12 @@ def score(step: Step, inputs: Tensor, values: Tensor, labels: Tensor, gradient: 
 
 
 def _tiles(layer: Layer, batch: int) -> dict[str, dict[str, int]]:
-    """Return each kernel's tile sizes, as tuned on an H100. `backward` holds the whole batch."""
+    """Return each kernel's tile sizes. `backward` holds the whole batch, in under 100 kB of shared memory."""
     samples, neurons = (max(16, next_power_of_2(count)) for count in (batch, layer.units))
-    warps = 8 if batch > 128 else 4
+    warps, neurons = (8, min(neurons, 32)) if batch > 128 else (4, min(neurons, 64))
     return {
         "forward": {"SAMPLES": min(samples, 128), "NEURONS": 64, "TAPS": 64, "num_warps": 4, "num_stages": 3},
-        "backward": {"SAMPLES": samples, "NEURONS": min(neurons, 64), "TAPS": 64, "num_warps": warps, "STAGES": 2},
+        "backward": {"SAMPLES": samples, "NEURONS": neurons, "TAPS": 64, "num_warps": warps, "STAGES": 2},
     }
 
 
@@ -142,7 +142,7 @@ def _backward(
             at, real = units[:, None] * FAN_IN + taps, (units[:, None] < UNITS) & (taps < FAN_IN)
             weights = tl.load(values + at, real, 0.0)
             total = product(slopes, weights.to(seen.dtype), total)
-            summed = product(tl.trans(slopes), seen, tl.zeros((NEURONS, TAPS), tl.float32))
+            summed = tl.trans(product(tl.trans(seen), slopes, tl.zeros((TAPS, NEURONS), tl.float32)))
             descend(values, velocity, at, real, weights, summed, rates, MOMENTUM)
         if RELU_BELOW:  # An input that is zero was stopped by the ReLU or dropped.
             total = tl.where(seen > 0, total * GAIN_BELOW, 0.0)
