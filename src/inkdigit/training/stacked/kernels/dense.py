@@ -142,7 +142,10 @@ def _backward(
             at, real = units[:, None] * FAN_IN + taps, (units[:, None] < UNITS) & (taps < FAN_IN)
             weights = tl.load(values + at, real, 0.0)
             total = product(slopes, weights.to(seen.dtype), total)
-            summed = tl.trans(product(tl.trans(seen), slopes, tl.zeros((TAPS, NEURONS), tl.float32)))
+            if NEURONS < 64 and SAMPLES > 64:  # The large tensor-core product needs 64 rows, which the taps have.
+                summed = tl.trans(product(tl.trans(seen), slopes, tl.zeros((TAPS, NEURONS), tl.float32)))
+            else:
+                summed = product(tl.trans(slopes), seen, tl.zeros((NEURONS, TAPS), tl.float32))
             descend(values, velocity, at, real, weights, summed, rates, MOMENTUM)
         if RELU_BELOW:  # An input that is zero was stopped by the ReLU or dropped.
             total = tl.where(seen > 0, total * GAIN_BELOW, 0.0)
