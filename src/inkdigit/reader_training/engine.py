@@ -1,5 +1,6 @@
 """Takes the training loop's steps for a reader's network."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,35 +12,50 @@ from torch import Tensor, nn
 from inkdigit.models.recipe import Progress
 from inkdigit.training.loop import Course, run_loop
 
+MOMENTUM, WEIGHT_DECAY = 0.95, 0.05
+
 
 class ReaderEngine:
-    """AdamW on whatever loss `step_loss` returns next."""
+    """Lowers whatever loss `step_loss` returns next: by Muon in the hidden convolutions, by Adam elsewhere."""
 
     def __init__(self, network: nn.Module, step_loss: Callable[[], Tensor], rate: Callable[[int], float]) -> None:
         self._network, self._step_loss, self._rate = network.train(), step_loss, rate
         self._parameters = list(network.parameters())
-        groups = [
-            {"params": [p for p in self._parameters if p.ndim > 1], "weight_decay": 0.05},
-            {"params": [p for p in self._parameters if p.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self._adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+        named = dict(network.named_parameters())
+        hidden = [name for name, weight in named.items() if name.endswith("conv.weight") and weight.shape[1] > 1]
+        self._velocities = {named.pop(name): torch.zeros_like(network.get_parameter(name)) for name in hidden}
+        self._adam = torch.optim.Adam(named.values(), betas=(0.9, 0.98), fused=True)
 
     def advance(self, start: int, stop: int) -> NDArray[np.float64]:
         """Take steps, and return their mean loss in the loop's form."""
         losses = []
         for step in range(start, stop):
-            for group in self._adam.param_groups:
-                group["lr"] = self._rate(step)
-            self._adam.zero_grad()
+            rate = self._adam.param_groups[0]["lr"] = self._rate(step)
+            self._network.zero_grad()
             loss = self._step_loss()
             loss.backward()
             nn.utils.clip_grad_norm_(self._parameters, 5.0)
             self._adam.step()
+            self._muon_step(rate)
             losses.append(loss.detach())
         return np.array([[torch.stack(losses).mean().item(), 0.0]])
 
+    @torch.no_grad()
+    def _muon_step(self, rate: float) -> None:
+        """Move each weight matrix equally far in every direction that its gradient spans, which needs fewer samples."""
+        alike = defaultdict(list)
+        for weight, velocity in self._velocities.items():
+            assert weight.grad is not None
+            velocity.lerp_(weight.grad, 1 - MOMENTUM)
+            alike[weight.shape].append((weight, weight.grad.lerp(velocity, MOMENTUM).flatten(1)))
+        for pairs in alike.values():
+            updates = _orthogonalised(torch.stack([ahead for _, ahead in pairs]))
+            size = 0.2 * max(updates.shape[1:]) ** 0.5  # that of an Adam step, so that one rate serves both
+            for (weight, _), update in zip(pairs, updates, strict=True):
+                weight.mul_(1 - rate * WEIGHT_DECAY).sub_(update.view(weight.shape), alpha=rate * size)
+
     def state(self) -> dict[str, Tensor]:
-        """Return the weights. Adam's moments build up again within a hundred steps, so they are not kept."""
+        """Return the weights. The optimisers' averages build up again within a hundred steps, so they are not kept."""
         return dict(self._network.state_dict())
 
     def load(self, state: dict[str, Tensor]) -> None:
@@ -49,6 +65,16 @@ class ReaderEngine:
     def networks(self) -> list[nn.Module]:
         """Return the network as trained so far."""
         return [self._network]
+
+
+def _orthogonalised(matrices: Tensor) -> Tensor:
+    """Push every singular value near 1, by the Newton-Schulz iteration of Jordan et al. (2024)."""
+    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-9)
+    x = x.bfloat16() if x.is_cuda else x
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x
 
 
 def rise_and_fall(done: float) -> float:

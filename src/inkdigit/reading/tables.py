@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -22,8 +22,8 @@ class Cell(NamedTuple):
 
 def find_cells(cell_map: NDArray[np.bool_], scale: float, tilt_rad: float) -> list[Cell]:
     """Return the cells of every table with two or more rows and columns. `scale` is the map's, to the view."""
-    found = cv2.connectedComponentsWithStats(cell_map.astype(np.uint8), connectivity=4)
-    labels, boxes, middles = map(np.asarray, found[1:])
+    found: tuple[Any, ...] = cv2.connectedComponentsWithStats(cell_map.astype(np.uint8), connectivity=4)
+    _, labels, boxes, middles = found
     areas = boxes[1:, cv2.CC_STAT_AREA]
     if len(areas) < 4:
         return []

@@ -1,0 +1,78 @@
+import itertools
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from inkdigit.reading import ctc
+from inkdigit.reading.calibration import Calibration
+from inkdigit.reading.evidence import Evidence
+
+LABELS = ("1", "2", "3", ".", ",")
+
+
+def look(*frames):
+    """Each frame is {symbol: probability}; the rest is gap."""
+    rows = np.array([[1 - sum(frame.values()), *(frame.get(label, 0) for label in LABELS)] for frame in frames])
+    return rows.astype(np.float32)
+
+
+def evidence(*looks, labels=LABELS):
+    return Evidence(looks, labels, Calibration())
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.integers(0, 2**32), st.integers(1, 5))
+def test_probability_is_the_sum_over_all_paths(seed, length):
+    frames = np.random.default_rng(seed).dirichlet(np.ones(3), length).astype(np.float32)
+    expected = defaultdict(float)
+    for path in itertools.product(range(3), repeat=length):
+        text = "".join("12"[column - 1] for column, _ in itertools.groupby(path) if column)
+        expected[text] += frames[range(length), path].prod()
+    seen = evidence(frames, labels=("1", "2"))
+    for text, probability in expected.items():
+        assert seen.probability(text) == pytest.approx(probability, rel=1e-4)
+        assert all(chance >= seen.chance(text) - 1e-9 for chance in seen.character_chances(text))
+
+
+def test_squeezing_keeps_repeats_and_small_chances():
+    frames = look({"1": 1}, *[{"2": 1e-4}] * 20, {"1": 1})
+    short = ctc.squeezed(frames)
+    assert len(short) == 3
+    assert evidence(short).text == "11"
+    assert evidence(short).probability("121") == pytest.approx(evidence(frames).probability("121"), rel=0.01)
+
+
+def test_the_doubt_falls_on_the_doubtful_character():
+    seen = evidence(look({"1": 1}, {}, {"2": 0.6, "3": 0.4}, {}, {"3": 1}))
+    assert seen.character_chances("123") == pytest.approx([1, 0.6, 1], abs=1e-3)
+    assert seen.character_chances("133") == pytest.approx([1, 0.4, 1], abs=1e-3)
+
+
+def test_looks_that_disagree_halve_the_probability():
+    assert evidence(look({"1": 1}), look({"2": 1})).probability("1") == pytest.approx(0.5)
+
+
+def test_point_or_comma_is_a_doubt_only_where_the_value_could_differ():
+    start = ({"1": 1}, {".": 0.6, ",": 0.4}, {"2": 1})
+    assert evidence(look(*start)).probability("1.2") == pytest.approx(1)
+    assert evidence(look(*start, {"3": 1}, {"1": 1})).probability("1.231") == pytest.approx(0.6)
+
+
+def test_a_text_outside_the_alphabet_has_no_chance():
+    assert evidence(look({"1": 1})).probability("1x") == 0
+
+
+def test_calibration_recovers_an_overconfident_model_despite_wrong_labels():
+    rng = np.random.default_rng(0)
+    raw = 1 / (1 + np.exp(-rng.normal(6, 4, 20_000)))
+    truth = Calibration(0.6, -0.5)
+    right = rng.random(len(raw)) < 0.98 * np.array([truth.chance(p) for p in raw])
+    fitted = Calibration().refitted(raw, right, wrong_labels=0.02)
+    assert (fitted.slope, fitted.offset) == pytest.approx((0.6, -0.5), abs=0.07)
+
+
+def test_a_few_right_readings_move_the_calibration_little():
+    assert Calibration().refitted([0.9] * 5, [True] * 5).chance(0.9) < 0.95
