@@ -77,8 +77,8 @@ def _warp_all(images: Pixels, warps: Floats, keys: NDArray[np.int64], smoothing:
         if warp[STRENGTH]:
             _add_noise(fields.reshape(2, -1), keys[n])
             for axis in range(2):
-                _blur_and_turn(smoothing, fields[axis], scratch)
-                _blur_and_turn(smoothing, scratch, fields[axis])
+                np.dot(smoothing, fields[axis], scratch)
+                np.dot(scratch, smoothing.T, fields[axis])
                 _scale(fields[axis].reshape(-1), warp)
         _add_affine(fields, warp, keys[n])
         _resample(images[n], fields.reshape(2, -1), framed, corners)
@@ -96,17 +96,6 @@ def _add_noise(fields: Floats, key: int) -> None:
 def _signed(half_word: int) -> np.float32:
     """Map 16 random bits to a uniform value in (-1, 1)."""
     return (np.float32(np.int32(half_word)) - np.float32(32767.5)) * np.float32(1 / 32768)
-
-
-@kernel
-def _blur_and_turn(smoothing: Floats, field: Floats, out: Floats) -> None:
-    """Set `out` to K field^T. Twice over, that is K U K^T."""
-    for i in range(SIDE):
-        for j in range(SIDE):
-            total = np.float32(0)
-            for k in range(SIDE):
-                total += smoothing[i, k] * field[j, k]
-            out[i, j] = total
 
 
 @kernel

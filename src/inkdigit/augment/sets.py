@@ -26,6 +26,10 @@ class Elastic:
     to_peak: bool = False  # scale each field so that its largest displacement is `strength_px`
     zero_padded: bool = False  # count noise outside the picture as 0, instead of averaging what is inside
 
+    def __post_init__(self) -> None:
+        if not self.sigma_px > 0:
+            raise UsageError("sigma_px must be above 0")
+
     def smoothing(self) -> NDArray[np.float32]:
         """Return K, where the blur of the noise U is K U K^T."""
         reach = np.arange(-SIDE + 1, SIDE)
@@ -53,6 +57,10 @@ class Warp:
     max_shear_deg: float = 0
     max_scale: float = 0  # 0.1 scales by 0.9 to 1.1
     elastic: Elastic | None = None
+
+    def __post_init__(self) -> None:
+        if not (all(abs(value) <= 1e4 for value in self.row()) and abs(self.max_scale) < 1):
+            raise UsageError("a warp's settings must be numbers of a sensible size, and max_scale must be below 1")
 
     def row(self) -> list[float]:
         """Return this warp's row of `Augmentation.table`, with angles in radians."""
@@ -125,7 +133,7 @@ PAPER_SETS = (
     "rotation-elastic-centered",
     "elastic-elastic",
 )
-SET_NAMES = (*PAPER_SETS, "affine", "affine-elastic")
+SET_NAMES = (*PAPER_SETS, "affine", "affine-elastic", "affine-wide")
 
 
 def named(name: str, elastic: str = "rescaled") -> Augmentation:
@@ -138,6 +146,8 @@ def named(name: str, elastic: str = "rescaled") -> Augmentation:
         raise UsageError(f"there is no augmentation {name!r}; choose from {', '.join(SET_NAMES)}")
     if elastic not in ELASTIC_MODES:
         raise UsageError(f"there is no elastic mode {elastic!r}; choose from {', '.join(ELASTIC_MODES)}")
+    if name == "affine-wide":
+        return Augmentation.random(name, Warp(max_shift_px=5.6, max_angle_deg=20, max_scale=0.1))
     parts = name.split("-")
     if "affine" in parts:
         bend = ELASTIC_MODES[elastic] if "elastic" in parts else None
