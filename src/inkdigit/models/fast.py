@@ -1,4 +1,4 @@
-"""`fast`: 99% on MNIST in one pass."""
+"""`fast`: 99% on MNIST in a second or two."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,10 @@ from inkdigit.models.registry import register
 
 @dataclass(frozen=True)
 class FastNet(Architecture):
-    """Two convolutions and a hidden layer, all with batch norm. Strides cost a quarter of what pooling does."""
+    """Two convolutions and a hidden layer, all with batch norm.
+
+    Strides cost a quarter of what pooling does. Padding would double the work, for a border that is mostly blank.
+    """
 
     widths: tuple[int, int] = (16, 32)
     hidden: int = 128
@@ -21,14 +24,14 @@ class FastNet(Architecture):
         first, second = self.widths
         return named_layers(
             scale=PixelScale(255),
-            conv1=nn.Conv2d(1, first, 5, stride=2, padding=2, bias=False),
+            conv1=nn.Conv2d(1, first, 5, stride=2, bias=False),
             norm1=nn.BatchNorm2d(first),
             relu1=nn.ReLU(),
-            conv2=nn.Conv2d(first, second, 3, stride=2, padding=1, bias=False),
+            conv2=nn.Conv2d(first, second, 3, stride=2, bias=False),
             norm2=nn.BatchNorm2d(second),
             relu2=nn.ReLU(),
             flatten=nn.Flatten(),
-            dense1=nn.Linear(second * (side_px // 4) ** 2, self.hidden, bias=False),
+            dense1=nn.Linear(second * (side_px // 4 - 2) ** 2, self.hidden, bias=False),
             norm3=nn.BatchNorm1d(self.hidden),
             relu3=nn.ReLU(),
             output=nn.Linear(self.hidden, class_count),
@@ -38,13 +41,13 @@ class FastNet(Architecture):
 register(
     NetworkRecipe(
         name="fast",
-        summary="99% on MNIST in one pass",
+        summary="99% on MNIST in a second or two",
         network=FastNet(),
-        optimiser=AdamW(0.01, weight_decay=0.01),
+        optimiser=AdamW(0.015, beta1=0.8, beta2=0.95, weight_decay=0.15),
         schedule=Triangle(),
         batch_size=128,
-        epochs=1,
+        epochs=1.4,
         min_steps=400,
-        label_smoothing=0.1,
+        label_smoothing=0.3,
     )
 )
