@@ -138,6 +138,6 @@ def test_highway_layers_follow_their_formulas():
     assert torch.allclose(layer(values), gate * elu(layer.transform(values)) + (1 - gate) * values, atol=1e-6)
     assert layer.gate(0 * values).sigmoid().max().item() == pytest.approx(1 / (1 + math.exp(3)))
     layer = TflearnLayer(16, 3)
-    carried = layer.convolve(values)
+    carried = layer.transform(values)
     gate = (layer.gate_scale[:, None, None] * carried - 3).sigmoid()
     assert torch.allclose(layer(values), gate * elu(carried) + (1 - gate) * carried, atol=1e-6)

@@ -1,8 +1,11 @@
 """`inkdigit train`: train a classifier and write its model file."""
 
+import gc
 import json
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -41,8 +44,8 @@ def command(
     began = time.perf_counter()
     changes = parse_settings(settings or [])
     with progress_bar() as progress:
-        from inkdigit.training.api import checkpoint_folder, train
-
+        with _uncollected():
+            from inkdigit.training.api import checkpoint_folder, train
         import_seconds = time.perf_counter() - began
         try:
             trained = train(
@@ -66,6 +69,17 @@ def command(
             raise
         summary = trained.summary() | {"setup_seconds": import_seconds + trained.setup_seconds, "model": str(out)}
     print(json.dumps(summary) if as_json else _describe(summary))
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Hide what is made inside from the garbage collector, which spends most of a second on PyTorch's modules."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def parse_settings(pairs: list[str]) -> dict[str, str]:

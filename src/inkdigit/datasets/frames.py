@@ -65,11 +65,13 @@ def frame_pictures(pictures: Iterable[NDArray[np.uint8]]) -> NDArray[np.uint8]:
 def _frame_ink(ink: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Frame white ink on black, which has no lighting to flatten."""
     from inkdigit.reading.framing import resized
-    from inkdigit.reading.segments import framed
+    from inkdigit.reading.segments import fitted, framed
 
+    # In pictures smaller than MNIST's the greys carry much of the shape, and strokes are thick enough already.
+    frame = fitted if max(ink.shape[1:]) < SIDE_PX else framed
     height, width = (max(1, round(side * _WORKING_PX / max(ink.shape[1:]))) for side in ink.shape[1:])
     scaled = (resized(each, width, height) for each in ink)
-    return np.stack([framed(each / np.float32(max(1, each.max()))) for each in scaled])
+    return np.stack([frame(np.divide(each, max(1, each.max()), dtype=np.float32)) for each in scaled])
 
 
 def as_pictures(values: NDArray[Any]) -> NDArray[Any]:

@@ -1,6 +1,7 @@
 """The highway CNN of Adate and Saxena, with the sizes of the TFLearn example that it follows."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -17,11 +18,15 @@ CHANNELS = 16
 GATE_BIAS = -3.0  # Gates start nearly shut, so that a layer starts by carrying.
 
 
-def _convolution(inputs: int, kernel_px: int, bias: bool = True) -> nn.Module:
-    """Return a convolution that keeps the size. The 2x2 kernel pads the right and the bottom."""
-    layer = nn.Conv2d(inputs, CHANNELS, kernel_px, padding=(kernel_px - 1) // 2, bias=bias)
-    caffe_initialise(layer)
-    return layer if kernel_px % 2 else nn.Sequential(nn.ZeroPad2d((0, 1, 0, 1)), layer)
+class SameSizeConvolution(nn.Conv2d):
+    """A convolution that keeps the size. An even kernel pads the right and the bottom."""
+
+    def __init__(self, inputs: int, kernel_px: int, bias: bool = True) -> None:
+        super().__init__(inputs, CHANNELS, kernel_px, padding=(kernel_px - 1) // 2, bias=bias)
+        caffe_initialise(self)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input if self.kernel_size[0] % 2 else functional.pad(input, (0, 1, 0, 1)))
 
 
 class TflearnLayer(nn.Module):
@@ -29,13 +34,13 @@ class TflearnLayer(nn.Module):
 
     def __init__(self, inputs: int, kernel_px: int) -> None:
         super().__init__()
-        self.convolve = _convolution(inputs, kernel_px, bias=False)
+        self.transform = SameSizeConvolution(inputs, kernel_px, bias=False)
         self.bias = nn.Parameter(torch.zeros(CHANNELS))
         self.gate_scale = nn.Parameter(torch.empty(CHANNELS).uniform_(-math.sqrt(3), math.sqrt(3)))
         self.gate_bias = nn.Parameter(torch.full((CHANNELS,), GATE_BIAS))
 
     def forward(self, values: Tensor) -> Tensor:
-        carried: Tensor = self.convolve(values)
+        carried: Tensor = self.transform(values)
         vectors = (self.bias, self.gate_scale, self.gate_bias)
         bias, gate_scale, gate_bias = (vector.to(carried.dtype).view(-1, 1, 1) for vector in vectors)
         gate = torch.addcmul(gate_bias, carried, gate_scale).sigmoid()
@@ -47,18 +52,31 @@ class HighwayLayer(nn.Module):
 
     def __init__(self, inputs: int, kernel_px: int) -> None:
         super().__init__()
-        self.transform = _convolution(inputs, kernel_px)
-        self.gate = _convolution(inputs, kernel_px)
-        _, gate_bias = self.gate.parameters()
-        nn.init.constant_(gate_bias, GATE_BIAS)
+        self.transform = SameSizeConvolution(inputs, kernel_px)
+        self.gate = SameSizeConvolution(inputs, kernel_px)
+        self.gate.bias = nn.Parameter(torch.full((CHANNELS,), GATE_BIAS))
 
     def forward(self, values: Tensor) -> Tensor:
         transformed = functional.elu(self.transform(values))
         return values.to(transformed.dtype).lerp(transformed, self.gate(values).sigmoid())
 
 
-def _plain_layer(inputs: int, kernel_px: int) -> nn.Module:
-    return nn.Sequential(_convolution(inputs, kernel_px), nn.ELU())
+class PlainLayer(nn.Module):
+    """The baseline: a convolution and ELU."""
+
+    def __init__(self, inputs: int, kernel_px: int) -> None:
+        super().__init__()
+        self.transform = SameSizeConvolution(inputs, kernel_px)
+
+    def forward(self, values: Tensor) -> Tensor:
+        return functional.elu(self.transform(values))
+
+
+class HighwayBlock(nn.Sequential):
+    """Layers with kernels of 3, 2 and 1 pixels, and a max-pool."""
+
+    def __init__(self, layer: Callable[[int, int], nn.Module], inputs: int) -> None:
+        super().__init__(layer(inputs, 3), layer(CHANNELS, 2), layer(CHANNELS, 1), caffe_pool())
 
 
 @dataclass(frozen=True)
@@ -68,16 +86,15 @@ class Highway(Architecture):
     mode: Literal["tflearn", "highway", "plain"] = "tflearn"
 
     def build(self, side_px: int, class_count: int) -> nn.Sequential:
-        layer = {"tflearn": TflearnLayer, "highway": HighwayLayer, "plain": _plain_layer}[self.mode]
-        blocks = {
-            f"block{number}": nn.Sequential(
-                layer(inputs, 3), layer(CHANNELS, 2), layer(CHANNELS, 1), caffe_pool(), nn.BatchNorm2d(CHANNELS)
-            )
-            for number, inputs in enumerate((1, CHANNELS, CHANNELS), 1)
-        }
+        layer = {"tflearn": TflearnLayer, "highway": HighwayLayer, "plain": PlainLayer}[self.mode]
         return named_layers(
             scale=PixelScale(255),
-            **blocks,
+            block1=HighwayBlock(layer, 1),
+            norm1=nn.BatchNorm2d(CHANNELS),
+            block2=HighwayBlock(layer, CHANNELS),
+            norm2=nn.BatchNorm2d(CHANNELS),
+            block3=HighwayBlock(layer, CHANNELS),
+            norm3=nn.BatchNorm2d(CHANNELS),
             flatten=nn.Flatten(),
             dense1=_dense(CHANNELS * pooled_px(side_px, 1, 1, 1) ** 2, 128),
             elu1=nn.ELU(),

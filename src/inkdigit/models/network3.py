@@ -59,7 +59,7 @@ NETWORK3 = register(
         summary="Tabik et al.: Nielsen's Network3, 10 passes at batch 10",
         network=Network3(),
         # The paper's penalty, 0.0001 over the batches in an epoch, moves a weight by under 1e-9 of itself
-        # a step. Float32 rounds that to nothing, so it is left out.
+        # a step on MNIST. Float32 rounds that to nothing, so it is left out.
         optimiser=Sgd(0.03, decay_biases=False),
         batch_size=10,
         epochs=10,

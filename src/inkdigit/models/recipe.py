@@ -25,6 +25,7 @@ Protocol = Literal["clean", "paper"]
 # Called with (what is being done, how much of it is done, how much there is).
 Progress = Callable[[str, int, int], None]
 Curves = dict[str, list[float]]
+MAX_BATCH = 65_536
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +93,8 @@ class NetworkRecipe(Recipe):
         for name in ("batch_size", "steps", "epochs", "epoch_size", "min_steps"):
             if getattr(self, name) is not None and not getattr(self, name) > 0:
                 raise UsageError(f"{name} must be above 0")
+        if self.batch_size > MAX_BATCH:
+            raise UsageError(f"batch_size is over the limit of {MAX_BATCH:,}")
         for name in ("label_smoothing", "average_decay"):
             if not 0 <= getattr(self, name) < 1:
                 raise UsageError(f"{name} must be at least 0 and below 1")

@@ -32,18 +32,25 @@ def darkness(grey: Grey) -> Darkness:
 
 def framed(ink: Darkness) -> Grey:
     """Fit ink to 20 pixels, give it MNIST's stroke width, and centre it by mass."""
-    frame = np.zeros((_FRAME_PX, _FRAME_PX), np.uint8)
     solid = (ink > 0.35).astype(np.uint8)
     left, top, width, height = cv2.boundingRect(solid)
     if not width:
-        return frame
+        return np.zeros((_FRAME_PX, _FRAME_PX), np.uint8)
     glyph = np.pad(((ink - 0.2) / 0.35).clip(0, 1)[top : top + height, left : left + width], 8)
     outlines, _ = cv2.findContours(solid, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     stroke_px = 2 * solid.sum() / max(1.0, sum(cv2.arcLength(outline, True) for outline in outlines))
     growth = min(8, round((_STROKE_PX * max(width, height) / (_FIT_PX - 2) - stroke_px) / 2))
     if growth > 0:
         glyph = cv2.dilate(glyph, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * growth + 1,) * 2))
+    return fitted(glyph)
+
+
+def fitted(glyph: NDArray[Any]) -> Grey:
+    """Fit ink, from 0 to 1, to 20 pixels and centre it by mass, with its strokes and greys as they are."""
+    frame = np.zeros((_FRAME_PX, _FRAME_PX), np.uint8)
     left, top, width, height = cv2.boundingRect((glyph > 0.2).astype(np.uint8))
+    if not width:
+        return frame
     scale = _FIT_PX / max(width, height)
     tight = (255 * glyph[top : top + height, left : left + width]).astype(np.uint8)
     small = resized(tight, max(1, round(scale * width)), max(1, round(scale * height)))

@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from inkdigit.datasets import Dataset, load_dataset
 from inkdigit.datasets.loading import source_path
 from inkdigit.errors import InkdigitError, UsageError
@@ -59,7 +61,10 @@ def train(
         progress=progress,
         curve_points=curve_points,
     )
-    trained = next(results)
+    try:
+        trained = next(results)
+    except (MemoryError, torch.OutOfMemoryError) as error:
+        raise InkdigitError("there is not enough memory to train this; try a smaller batch_size") from error
     trained = replace(trained, fitted=replace(trained.fitted, setup_seconds=trained.setup_seconds + loading_seconds))
     if path:
         _check_output(path, data, overwrite)  # Another run may have written it meanwhile.

@@ -29,11 +29,7 @@ def fastest_engine(job: Job) -> Engine | None:
     if job.device.type == "cuda":
         from inkdigit.training import stacked
 
-        if engine := stacked.engine_for(job):
-            return engine
-    else:
-        from inkdigit.training import cpu
+        return stacked.engine_for(job) or autograd.engine_for(job)
+    from inkdigit.training import cpu
 
-        if engine := cpu.engine_for(job):
-            return engine
-    return autograd.engine_for(job)
+    return cpu.engine_for(job) or autograd.engine_for(job)

@@ -78,6 +78,7 @@ def run_loop(
     activity = f"{course.name}, resumed at step {history.step:,}" if history.step else course.name
     progress(activity, history.step, course.total_steps)
 
+    point_count = min(point_count, course.total_steps)
     points = {-(-course.total_steps * point // point_count) for point in range(1, point_count + 1)} | set(keep_steps)
     call_steps, checkpoint_due = 8, time.monotonic() + CHECKPOINT_SECONDS[0]
     while history.step < course.total_steps:

@@ -104,7 +104,8 @@ class Trained:
             return np.zeros((0, len(self.data.classes)), np.float32)
         if self.fitted.predict:
             return self.fitted.predict(images)
-        return predict(Model(serialise(self._graph, ModelInfo("classifier", self.data.classes))), images)[0]
+        uncalibrated = Model(serialise(self._graph, ModelInfo("classifier", self.data.classes)))
+        return predict(uncalibrated, images)[0]
 
     @cached_property
     def model(self) -> bytes:

@@ -8,9 +8,11 @@ from torch import Tensor, nn
 
 from inkdigit.models import masks
 from inkdigit.models.dropconnect import DropConnectLayer
+from inkdigit.models.highway import CHANNELS, HighwayBlock
 from inkdigit.training.cpu.activation import Activation, BatchNorm
 from inkdigit.training.cpu.convolution import Convolution, Frame, PooledConvolution
 from inkdigit.training.cpu.dense import Dense
+from inkdigit.training.cpu.highway import Block, Elu
 from inkdigit.training.cpu.layer import Layer, Maps
 from inkdigit.training.cpu.masks import DropConnect, Dropout
 from inkdigit.training.cpu.program import Offsets, Program
@@ -65,6 +67,13 @@ def translate(
             else:
                 add(Convolution, convolution)
             finish(convolution.bias)  # A bias commutes with pooling, after which it costs a quarter.
+        elif block := take(modules, HighwayBlock):
+            _require(source().channels == (CHANNELS if layers else 1))
+            add(Block, block)
+            finish(None)
+        elif layers and (elu := take(modules, nn.ELU)):
+            _require(elu.alpha == 1)
+            add(Elu)
         elif dense := take(modules, nn.Linear):
             _require(dense.in_features == source().features)
             add(Dense, dense)
