@@ -99,6 +99,12 @@ def test_resnet18_matches_a_plain_implementation(resnet):
     assert np.allclose(features(load_backbone(resnet, "pool"))[0], values.mean(dim=(0, 2, 3)), rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.parametrize("side_px", [224, 160, 112])
+def test_resnet18_gives_the_same_grid_at_every_size(resnet, side_px):
+    widths = [load_backbone(resnet, layer, side_px).width for layer in ("layer3", "layer4", "pool")]
+    assert widths == [4 * 4 * 12, 3 * 3 * 16, 16]
+
+
 @pytest.mark.parametrize("weights", ["alexnet", "resnet"])
 def test_the_gpus_way_of_running_a_graph_gives_the_same_features(request, weights):
     backbone = load_backbone(request.getfixturevalue(weights))
@@ -128,9 +134,9 @@ def test_no_other_weights_stand_in_for_missing_or_wrong_ones(monkeypatch, tmp_pa
     for wrong in (LIGHT_ALEXNET.with_name("light_squeezenet.onnx"), tmp_path / "cut.safetensors"):
         with pytest.raises(InkdigitError, match="does not hold the weights"):
             load_backbone(str(wrong))
-    for choice, layer in (("vgg", None), ("alexnet", "layer3")):
+    for choice in (["vgg"], ["alexnet", "layer3"], ["alexnet", "fc7", 112]):
         with pytest.raises(UsageError):
-            load_backbone(choice, layer)
+            load_backbone(*choice)
 
 
 def test_the_dual_solver_converges_to_liblinears_planes_and_sgd_comes_near():

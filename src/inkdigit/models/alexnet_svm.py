@@ -30,6 +30,7 @@ class PretrainedSvm(DirectRecipe):
 
     backbone: str = "alexnet"  # alexnet, resnet18, or a local file with the weights of either
     layer: str | None = None  # None is fc7 before its ReLU for AlexNet, and layer3 for ResNet-18
+    side_px: int | None = None  # None is the backbone's own size. ResNet-18 at 112 takes a quarter of the time.
     fraction: float = 1.0  # of each class, drawn by the seed
     balance: Literal["auto", "always", "never"] = "auto"  # cut every class to the size of the smallest
     solver: Literal["dual", "sgd"] = "dual"
@@ -54,7 +55,8 @@ class PretrainedSvm(DirectRecipe):
         from inkdigit.systems.features import Extractor
 
         began = time.perf_counter()
-        backbone = load_backbone(self.backbone, self.layer)
+        backbone = load_backbone(self.backbone, self.layer, self.side_px)
+        svm.compile_solver()
         started = time.perf_counter()
         extract = Extractor(backbone, lesson.device, lesson.progress)
         # One file for the whole training set serves every protocol, fraction and seed.

@@ -52,7 +52,7 @@ def run_study(
     """
     if plan.study not in STUDIES:
         raise UsageError(f"there is no study {plan.study!r}; choose from {', '.join(STUDIES)}")
-    if fixed := plan.settings.keys() & {"augment", "fraction", "mode"}:
+    if fixed := plan.settings.keys() & {"augment", "fraction", "mode", "scaling"}:
         raise UsageError(f"the grid itself sets {min(fixed)}; narrow it with --model or --augment")
     study = STUDIES[plan.study]
     trials = select(study, plan, models, sets, seeds)

@@ -35,7 +35,7 @@ def report(store: Store, data: Dataset) -> Iterator[Output]:
     samples = [Tile(images[labels == label][row]) for row in range(3) for label in np.unique(labels)]
     for model in MODELS:
         if runs := [run for run in store.records.values() if run.model == model]:
-            backbone = "{backbone} {layer}".format(**runs[0].facts)
+            backbone = "{backbone} {layer} at {side_px} pixels".format(**runs[0].facts)
             yield from _fraction_outputs(store, model, backbone, runs[0].facts["weights"])
             yield from _whole_pool_outputs(store, data, model, backbone)
     yield Picture("figure-6", "Figure 6: training digits", tile_figure(samples))

@@ -68,7 +68,7 @@ def report(store: Store, data: Dataset) -> Iterator[Output]:
         "elastic-modes",
         "The three readings of the elastic warp: LeNet's accuracy, %",
         [_elastic_row(store, name, mode) for name in ELASTIC_SETS for mode in ELASTIC_MODELS],
-        "Compare them on validation accuracy. Every other table uses `rescaled`.",
+        f"Compare them on validation accuracy. Every other table uses `{_mode(store, 'rescaled')}`.",
     )
     timing = "Rank is by mean test accuracy. Runs that were stacked on a GPU each count an equal share of its time."
     for number, network in (("7", "LeNet"), ("8", "Network3"), ("9", "DropConnect")):
@@ -91,9 +91,13 @@ def report(store: Store, data: Dataset) -> Iterator[Output]:
     yield from _error_pictures(store, data)
 
 
+def _mode(store: Store, usual: str) -> str:
+    return store.plan.settings.get("elastic", usual)
+
+
 def _elastic_row(store: Store, name: str, mode: str) -> dict[str, str]:
     runs = store.runs(ELASTIC_MODELS[mode], name)
-    cells = {"Set": name, "Mode": mode, "Validation": mean_fact(runs, "validation_accuracy", 100)}
+    cells = {"Set": name, "Mode": _mode(store, mode), "Validation": mean_fact(runs, "validation_accuracy", 100)}
     return cells | spread(runs, percent_right, "Test") | {"Published": _published("lenet", name, "mean_accuracy_pct")}
 
 

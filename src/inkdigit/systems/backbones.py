@@ -1,6 +1,7 @@
 """Frozen ImageNet networks as ONNX graphs from a digit's pixels to its features, each with its own preprocessing."""
 
 import hashlib
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,17 +19,15 @@ from inkdigit.errors import InkdigitError, UsageError
 from inkdigit.graphs import PIXELS, GraphBuilder, attributes_of
 from inkdigit.systems.torch_graph import TorchGraph
 
-ALEXNET_PX = 227
 CAFFE_MEANS_BGR = (104.0, 116.7, 122.7)
 ALEXNET_OPERATORS = ["Conv", "Relu", "LRN", "MaxPool"] * 2 + ["Conv", "Relu"] * 3 + ["MaxPool"] + ["Gemm", "Relu"] * 2
 # How many of those operators to run. Here and below, the default layer comes first.
 ALEXNET_LAYERS = {"fc7": 18, "relu7": 19, "fc6": 16, "relu6": 17}
-RESNET_PX = 224
 IMAGENET_MEANS = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATIONS = (0.229, 0.224, 0.225)
-# How many stages to run, and the side and stride of the average pool after them. The two grids give about as many
-# features as fc7: 4 x 4 x 256 and 3 x 3 x 512. `pool` is the network's own 512.
-RESNET_LAYERS = {"layer3": (3, 5, 3), "layer4": (4, 3, 2), "pool": (4, 7, 1)}
+# How many stages to run, and the side of the grid that their output is averaged over. The first two give about as
+# many features as fc7: 4 x 4 x 256 and 3 x 3 x 512. `pool` is the network's own 512.
+RESNET_LAYERS = {"layer3": (3, 4), "layer4": (4, 3), "pool": (4, 1)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,18 +36,25 @@ class Backbone:
 
     architecture: str
     layer: str
+    side_px: int
     source: str
     sha256: str
     graph: GraphBuilder
     features: str
     width: int
 
-    def describe(self) -> dict[str, str]:
+    def describe(self) -> dict[str, str | int]:
         """Return which weights these are, for a model file's metadata."""
-        return {"backbone": self.architecture, "layer": self.layer, "weights": self.source, "sha256": self.sha256}
+        return {
+            "backbone": self.architecture,
+            "layer": self.layer,
+            "side_px": self.side_px,
+            "weights": self.source,
+            "sha256": self.sha256,
+        }
 
 
-def _alexnet(content: bytes, layer: str) -> tuple[GraphBuilder, str]:
+def _alexnet(content: bytes, layer: str, side_px: int) -> tuple[GraphBuilder, str]:
     """Rebuild the ONNX model zoo's graph, which takes one 224-pixel picture, for batches of Caffe's 227."""
     source = onnx.load_model_from_string(content).graph
     weights = {tensor.name: tensor for tensor in source.initializer if not tensor.external_data}
@@ -62,7 +68,7 @@ def _alexnet(content: bytes, layer: str) -> tuple[GraphBuilder, str]:
     if [node.op_type for node in layers[: len(ALEXNET_OPERATORS)]] != ALEXNET_OPERATORS:
         raise ValueError("its layers differ")
     graph = GraphBuilder()
-    value = graph.add("Sub", _enlarged(graph, ALEXNET_PX), np.reshape(CAFFE_MEANS_BGR, (3, 1, 1)))
+    value = graph.add("Sub", _enlarged(graph, side_px), np.reshape(CAFFE_MEANS_BGR, (3, 1, 1)))
     for node in layers[: ALEXNET_LAYERS[layer]]:
         arrays = [numpy_helper.to_array(weights[name]) for name in node.input[1:]]
         if node.op_type == "Conv":
@@ -83,7 +89,7 @@ def _local_response_norm(graph: GraphBuilder, value: str, channels: int) -> str:
     return graph.add("Div", value, graph.add("Mul", root, graph.add("Sqrt", root)))
 
 
-def _resnet18(content: bytes, layer: str) -> tuple[GraphBuilder, str]:
+def _resnet18(content: bytes, layer: str, side_px: int) -> tuple[GraphBuilder, str]:
     """Build ResNet-18 from weights under timm's names, with each batch norm folded into its convolution."""
     weights = {name: array.astype(np.float32) for name, array in load(content).items()}
     if "layer1.2.conv1.weight" in weights:
@@ -97,17 +103,19 @@ def _resnet18(content: bytes, layer: str) -> tuple[GraphBuilder, str]:
         shape = {"strides": [stride] * 2, "pads": [kernels.shape[-1] // 2] * 4}
         return graph.add("Conv", value, kernels * gains[:, None, None, None], biases, **shape)
 
-    value = graph.add("Sub", _enlarged(graph, RESNET_PX), 255 * np.reshape(IMAGENET_MEANS, (3, 1, 1)))
+    value = graph.add("Sub", _enlarged(graph, side_px), 255 * np.reshape(IMAGENET_MEANS, (3, 1, 1)))
     value = graph.add("Div", value, 255 * np.reshape(IMAGENET_DEVIATIONS, (3, 1, 1)))
     value = graph.add("Relu", convolve(value, "conv1", "bn1", 2))
     value = graph.add("MaxPool", value, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-    stages, pool_side, pool_stride = RESNET_LAYERS[layer]
+    stages, grid = RESNET_LAYERS[layer]
     for block in (f"layer{stage + 1}.{index}" for stage in range(stages) for index in range(2)):
         halves = f"{block}.downsample.0.weight" in weights
         shortcut = convolve(value, f"{block}.downsample.0", f"{block}.downsample.1", 2) if halves else value
         value = graph.add("Relu", convolve(value, f"{block}.conv1", f"{block}.bn1", 1 + halves))
         value = graph.add("Relu", graph.add("Add", convolve(value, f"{block}.conv2", f"{block}.bn2"), shortcut))
-    value = graph.add("AveragePool", value, kernel_shape=[pool_side] * 2, strides=[pool_stride] * 2, pads=[0] * 4)
+    cells = math.ceil(side_px / 2 ** (stages + 1))
+    stride = cells // grid
+    value = graph.add("AveragePool", value, kernel_shape=[cells - stride * (grid - 1)] * 2, strides=[stride] * 2)
     return graph, graph.add("Flatten", value)
 
 
@@ -116,18 +124,21 @@ class _Family(NamedTuple):
     repository: str
     file: str
     layers: tuple[str, ...]
-    build: Callable[[bytes, str], tuple[GraphBuilder, str]]
+    sides_px: tuple[int, ...]  # the size that it was trained at comes first
+    build: Callable[[bytes, str, int], tuple[GraphBuilder, str]]
 
 
 FAMILIES = {
     "alexnet": _Family(
-        "BVLC AlexNet", "onnxmodelzoo/bvlcalexnet-12", "bvlcalexnet-12.onnx", (*ALEXNET_LAYERS,), _alexnet
+        "BVLC AlexNet", "onnxmodelzoo/bvlcalexnet-12", "bvlcalexnet-12.onnx", (*ALEXNET_LAYERS,), (227,), _alexnet
     ),
-    "resnet18": _Family("ResNet-18", "timm/resnet18.a1_in1k", "model.safetensors", (*RESNET_LAYERS,), _resnet18),
+    "resnet18": _Family(
+        "ResNet-18", "timm/resnet18.a1_in1k", "model.safetensors", (*RESNET_LAYERS,), (224, 160, 112), _resnet18
+    ),
 }
 
 
-def load_backbone(choice: str, layer: str | None = None) -> Backbone:
+def load_backbone(choice: str, layer: str | None = None, side_px: int | None = None) -> Backbone:
     """Return `alexnet` or `resnet18` from Hugging Face, or the same from a local .onnx or .safetensors file."""
     by_suffix = {Path(family.file).suffix: family for family in FAMILIES.values()}
     family = FAMILIES.get(choice) or by_suffix.get(Path(choice).suffix.lower())
@@ -136,21 +147,26 @@ def load_backbone(choice: str, layer: str | None = None) -> Backbone:
     layer = layer or family.layers[0]
     if layer not in family.layers:
         raise UsageError(f"{family.architecture} has no layer {layer!r}; choose from {', '.join(family.layers)}")
+    side_px = side_px or family.sides_px[0]
+    if side_px not in family.sides_px:
+        raise UsageError(f"{family.architecture} takes a side_px of {' or '.join(map(str, family.sides_px))}")
     path = _download(family) if choice in FAMILIES else Path(choice)
     source = family.repository if choice in FAMILIES else path.name
-    return _built(family, layer, source, path, path.stat().st_mtime_ns)
+    return _built(family, layer, side_px, source, path, path.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=1)
-def _built(family: _Family, layer: str, source: str, path: Path, _modified_ns: int) -> Backbone:
+def _built(family: _Family, layer: str, side_px: int, source: str, path: Path, _modified_ns: int) -> Backbone:
     content = path.read_bytes()
     try:
-        graph, features = family.build(content, layer)
+        graph, features = family.build(content, layer, side_px)
         # One pass finds the number of features, and any weights of the wrong shape.
         width = TorchGraph(graph, features, torch.device("cpu"))(np.zeros((1, 28, 28), np.float32)).shape[1]
     except Exception as error:  # Protobuf, safetensors and PyTorch each have errors of their own.
         raise InkdigitError(f"{source} is damaged, or does not hold the weights of {family.architecture}") from error
-    return Backbone(family.architecture, layer, source, hashlib.sha256(content).hexdigest(), graph, features, width)
+    return Backbone(
+        family.architecture, layer, side_px, source, hashlib.sha256(content).hexdigest(), graph, features, width
+    )
 
 
 @lru_cache

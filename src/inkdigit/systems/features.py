@@ -36,7 +36,7 @@ class Extractor:
 
     def __call__(self, images: NDArray[np.uint8]) -> Floats:
         """Return (images, features), mapped from the cache file. Only rows that it lacks are computed."""
-        key = json.dumps([CACHE_VERSION, self._backbone.sha256, self._backbone.layer]).encode()
+        key = json.dumps([CACHE_VERSION, self._backbone.sha256, self._backbone.layer, self._backbone.side_px]).encode()
         path = cache_folder() / f"{hashlib.sha256(key + images.tobytes()).hexdigest()[:32]}.features"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()

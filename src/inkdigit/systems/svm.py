@@ -38,6 +38,12 @@ def fit_dual(
     return np.column_stack([weights, biases])
 
 
+def compile_solver() -> None:
+    """Compile the dual solver for the cache's read-only features, so that no timing has to include it."""
+    nothing = np.zeros(0, np.int64)
+    fit_dual(np.frombuffer(bytes(16), np.float32).reshape(2, 2), nothing, nothing, 2, 1.0, 1, np.random.default_rng(0))
+
+
 @kernel
 def _dual_pass(
     features: Floats,
