@@ -39,7 +39,7 @@ PILES = {
     "photos": Pile((3000, 4000), 5),  # the worst case: every move needs another 12-megapixel photo
 }
 FILES_A_COPY = 500  # The rest are hard links, of which file systems allow only so many.
-OPENINGS = 3
+OPENINGS = 5
 MOVES = 30
 CHROMIUM_FLAGS = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"),
@@ -101,7 +101,7 @@ def write_pile(folder: Path, pile: Pile, count: int) -> Path:
 def measure(browser: Browser, results: Path, moves: int, pause_ms: int) -> tuple[float, list[float]]:
     """Return the seconds to open `results`, and the milliseconds of each move."""
     page = browser.new_page(viewport={"width": 1440, "height": 900})
-    page.wait_for_timeout(500)
+    page.wait_for_timeout(1500)  # until the browser has finished making the tab
     start = time.time()
     command = [sys.executable, "-m", "inkdigit", "review", str(results), "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:

@@ -65,7 +65,7 @@ def test_each_kind_of_correction_reaches_the_table(results, typed, text, status,
     job = Job(results)
     row = job.rows()[MISREAD]
     assert (row.text, row.status, row.reason, row.alternatives) == (text, status, reason, ())
-    assert job.count_to_check() == 3
+    assert list(job.to_check()) == [3, 5, 6]
 
 
 @pytest.mark.parametrize(("position", "text"), [(-1, "1"), (7, "1"), (0, "1\n2"), (0, "1" * 201), (0, "\ud800")])

@@ -1,5 +1,6 @@
 """`inkdigit review`: check results in the browser, and export what was corrected."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -46,6 +47,8 @@ def command(
     ] = False,
 ) -> None:
     """Check unsure results, draw a template or try the reader, on a local web page."""
+    # Opening makes many objects and no garbage; at the default threshold, looking for some takes a tenth of the time.
+    gc.set_threshold(200_000)
     from inkdigit.review.job import Job
 
     job = Job(results, corrections=corrections, pictures=pictures) if results else None
@@ -61,7 +64,7 @@ def command(
 
     if export:
         export_table(job, export, rows, overwrite=overwrite)
-        _say(f"Wrote {export}. Results still to check: {job.count_to_check():,} of {len(job.results):,}.")
+        _say(f"Wrote {export}. Results still to check: {len(list(job.to_check())):,} of {len(job.results):,}.")
     if labelled:
         crops, left_out = export_labelled(job, labelled)
         rest = f" Left out for want of a picture, a box or a number: {left_out:,}." if left_out else ""
@@ -71,6 +74,9 @@ def command(
 def _serve(job: "Job | None", template: Path | None, model: Path | None, port: int, browser: bool) -> None:
     import threading
     import webbrowser
+
+    if job:
+        threading.Thread(target=job.decode_first_page, daemon=True).start()  # on another core while Flask loads
 
     from inkdigit.review.server import Server
 

@@ -7,11 +7,11 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.files import check_output
 from inkdigit.pool import open_pool
 from inkdigit.reading.arrangement import Rows
-from inkdigit.reading.writers import format_for, write_results
 from inkdigit.review.job import Job
-from inkdigit.review.pictures import PageCache, as_png, cut
+from inkdigit.review.pictures import as_png, cut
 
 # A number, nothing or "?". Notes such as "absent" belong in the table, but would teach the reader nothing.
 _LABEL = re.compile(r"[0-9.,/:-]*|\?")
@@ -26,12 +26,13 @@ class Labelled(NamedTuple):
 
 def export_table(job: Job, path: Path, rows: Rows = "field", *, overwrite: bool = False) -> None:
     """Write the corrected table, in the format that the suffix of `path` names."""
+    from inkdigit.reading.writers import format_for, write_results  # slow to import, and the page opens without it
+
     if path.exists():
         inputs = {job.path, job.store.path, *map(job.files.path, {result.file for result in job.results})}
         if any(source.is_file() and source.samefile(path) for source in inputs):
             raise UsageError(f"{path} is an input of this review; choose another name")
-        if not overwrite:
-            raise UsageError(f"{path} exists; pass --overwrite to replace it")
+    check_output(path, overwrite=overwrite)
     if format_for(path) == "text":
         raise UsageError(f"the name of a table ends in .csv, .xlsx or .json, unlike {path}")
     write_results(job.rows(), path, rows=rows)
@@ -46,7 +47,6 @@ def export_labelled(job: Job, folder: Path) -> Labelled:
     with TemporaryDirectory(dir=folder.parent, prefix=".labelled-") as scratch:
         draft = Path(scratch, "folder")
         draft.mkdir()
-        pages = PageCache()
 
         def write_crop(position: int) -> str:
             """Return why the crop could not be written, or "" if it was."""
@@ -54,7 +54,7 @@ def export_labelled(job: Job, folder: Path) -> Labelled:
             if row.box is None or not _LABEL.fullmatch(checked[position]):
                 return "no checked row has both a box and a number"
             try:
-                crop = cut(pages.page(job.files.path(row.file), row.page), row.box, row.turn_deg)
+                crop = cut(job.page(position), row.box, row.turn_deg)
             except InkdigitError as error:
                 return str(error)
             (draft / _crop_name(position)).write_bytes(as_png(crop))

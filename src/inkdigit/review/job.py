@@ -6,14 +6,19 @@ corrected = job.rows()
 """
 
 import threading
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from inkdigit.errors import UsageError
+from PIL import Image
+
+from inkdigit.errors import InkdigitError, UsageError
 from inkdigit.reading.results import Alternative, Result, Status
 from inkdigit.reading.results_file import load_results
 from inkdigit.review.files import PictureFiles, sha256_of
 from inkdigit.review.matching import Matcher
+from inkdigit.review.pictures import PageCache
 from inkdigit.review.store import NO_PICTURE, Correction, Store
 
 MAX_TEXT_LENGTH = 200
@@ -34,6 +39,7 @@ class Job:
         self.edition = sha256_of(path)
         self.store = Store(corrections or path.with_suffix(".corrections.sqlite"))
         self.files = PictureFiles(list(dict.fromkeys(result.file for result in self.results)), path, pictures)
+        self._pages = PageCache()
         self._lock = threading.Lock()
         self._corrections = self.store.load()
         self._ids_by_position: dict[int, list[int]] = {}  # oldest first; the last one decides
@@ -110,10 +116,20 @@ class Job:
         """Return the corrected table, in the order of the results."""
         return [self.row(position) for position in range(len(self.results))]
 
-    def count_to_check(self) -> int:
-        """Return how many rows are unsure or failed and have no correction."""
+    def page(self, position: int) -> Image.Image:
+        """Return the page that a row was read from."""
+        row = self.results[position]
+        return self._pages.page(self.files.path(row.file), row.page)
+
+    def decode_first_page(self) -> None:
+        """Have the first page to check ready before it is asked for. Any error comes again when it is."""
+        with suppress(InkdigitError, OSError, StopIteration):
+            self.page(next(self.to_check()))
+
+    def to_check(self) -> Iterator[int]:
+        """Yield the positions of the rows that are unsure or failed and have no correction."""
         unchecked = (position for position in range(len(self.results)) if self.correction(position) is None)
-        return sum(self.unchecked_row(position).status in ("unsure", "failed") for position in unchecked)
+        return (position for position in unchecked if self.unchecked_row(position).status in ("unsure", "failed"))
 
     def _place_corrections(self) -> list[Correction]:
         """Attach the stored corrections to their rows, and return the latest of each place that has no row."""

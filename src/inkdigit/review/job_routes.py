@@ -1,7 +1,6 @@
 """The requests that check one results file."""
 
 import threading
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,12 +9,11 @@ from typing import Any, get_args
 from flask import Blueprint, Response, abort, request
 from PIL import Image
 
-from inkdigit.errors import InkdigitError
 from inkdigit.reading.arrangement import Rows
 from inkdigit.reading.results import Result
 from inkdigit.review.export import export_labelled, export_table
 from inkdigit.review.job import Job
-from inkdigit.review.pictures import PageCache, as_jpeg, as_png, cut_with_surroundings
+from inkdigit.review.pictures import as_jpeg, as_png, cut_with_surroundings
 from inkdigit.review.replies import Plain, Shown, preview, shown
 
 _ROW = "/<edition>/rows/<int:position>"
@@ -27,9 +25,7 @@ class JobRoutes:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._reopening = threading.Lock()
-        self._pages = PageCache()
         self._has_been_shown = False
-        threading.Thread(target=self._decode_first_page, daemon=True).start()
 
     def blueprint(self) -> Blueprint:
         """Return the routes."""
@@ -104,16 +100,6 @@ class JobRoutes:
         folder = next(folder for name in names if not (folder := job.store.path.absolute().with_name(name)).exists())
         return {"folder": str(folder), **export_labelled(job, folder)._asdict()}
 
-    def _decode_first_page(self) -> None:
-        """Use the time in which the browser starts."""
-        job = self._job
-        unsure = (
-            row for position, row in enumerate(job.results) if row.status == "unsure" and not job.correction(position)
-        )
-        if first := next(unsure, None):
-            with suppress(InkdigitError, OSError):  # The page shows the cause when it asks.
-                self._pages.page(job.files.path(first.file), first.page)
-
     def _current(self, *, afresh: bool = False) -> Job:
         """Return the job. `afresh` takes in what another review of the same results has stored."""
         with self._reopening:
@@ -135,7 +121,7 @@ class JobRoutes:
 
     def _page(self, edition: str, position: int) -> tuple[Result, Image.Image]:
         job, row = self._find(edition, position)
-        return row, self._pages.page(job.files.path(row.file), row.page)
+        return row, job.page(position)
 
 
 def _row(job: Job, position: int) -> Shown:

@@ -101,7 +101,9 @@ function drawPictures() {
   const cropOf = (row) => pictures.get(job.cropPath(row));
   const inSight = drawList(queue, cursor, cropOf);
   const ahead = queue.slice(cursor, cursor + ROWS_AHEAD).flatMap((row) => [job.cropPath(row), job.previewPath(row)]);
-  pictures.want([...ahead, ...inSight.map(job.cropPath)].filter(Boolean));
+  // While a correction is being saved, only the current row's two pictures may compete with it.
+  const wanted = job.unanswered ? ahead.slice(0, 2) : [...ahead, ...inSight.map(job.cropPath)];
+  pictures.want(wanted.filter(Boolean));
   const row = queue[cursor];
   if (!row) return;
   showCrop(row, cropOf(row));
