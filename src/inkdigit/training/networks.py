@@ -14,7 +14,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from inkdigit.augment.device import center
+from inkdigit.augment import named
+from inkdigit.augment.device import Augmenter, center
 from inkdigit.datasets import Split
 from inkdigit.errors import InkdigitError, UsageError
 from inkdigit.models.export import Classifier, to_onnx
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 # On a CPU, small batches keep the feature maps in the cache.
 SCORING_BATCH = {"cpu": 200, "cuda": 2500}
+STAND_INS = 1000
 _GLOBAL_GENERATOR = threading.Lock()
 
 
@@ -77,6 +79,13 @@ def sharpened(network: nn.Module, centered: bool, device: torch.device, validati
     """Return `network` with its logits scaled to suit the validation images, to undo the doubt of label smoothing."""
     scores = predict(network, centered, device, validation.images)
     return _Sharpened(network, fit_sharpness(np.log(scores + np.float32(1e-30)), validation.labels))
+
+
+def distorted(train: Split, device: torch.device) -> Split:
+    """Return warped copies of training images, which stand in for unseen ones where none were held out."""
+    some = train.take(np.linspace(0, len(train) - 1, STAND_INS, dtype=np.int64))
+    warp = Augmenter([named("affine-elastic")], [0], torch.tensor(some.images, device=device))
+    return Split(warp(torch.arange(STAND_INS, device=device)[None])[0].cpu().numpy(), some.labels)
 
 
 class _Sharpened(nn.Module):

@@ -198,8 +198,9 @@ def _fitted(job: Job, outcome: Outcome, member: int, step: int, validation: Spli
     """Return one member as it was after `step` steps, with the whole job's time up to then."""
     network = outcome.network(job.members[member].network, member, step)
     centered = job.members[member].augmentation.centered
-    if job.recipe.label_smoothing and len(validation):
-        network = networks.sharpened(network, centered, job.device, validation)
+    if job.recipe.label_smoothing:
+        unseen = validation if len(validation) else networks.distorted(job.train, job.device)
+        network = networks.sharpened(network, centered, job.device, unseen)
     whole = outcome.history.curves[member]
     curves = {name: values[: whole["step"].index(step) + 1] for name, values in whole.items()}
     return Fitted(

@@ -106,9 +106,8 @@ def pool_back(framed: Floats, gradient: Floats, winners: Floats, corners: Offset
             passed, winner = load(gradient, window * CHANNELS + column), load(winners, window * CHANNELS + column)
             for corner in range(3, -1, -1):
                 gap = winner - splat(float(corner))
-                store(
-                    framed, corners[4 * window + corner] + column, if_greater(splat(0.5), gap * gap, passed, splat(0.0))
-                )
+                its_part = if_greater(splat(0.5), gap * gap, passed, splat(0.0))
+                store(framed, corners[4 * window + corner] + column, its_part)
 
 
 # fmt: off
