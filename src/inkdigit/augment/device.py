@@ -30,7 +30,7 @@ class Augmenter:
         device = images.device
         self.images = images
         self.centered = augmentations[0].centered
-        self.bends = padded[..., STRENGTH].any(axis=(0, 2)).tolist()
+        self.bends = [bool(padded[:, stage, :, STRENGTH].any()) for stage in range(stages)]
         self.table = torch.tensor(padded, device=device)
         self.smoothing = torch.tensor(np.stack([each.smoothing() for each in augmentations]), device=device)
         self.choices = torch.tensor([[table.shape[1]] for table in tables], device=device)

@@ -3,8 +3,10 @@
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from inkdigit.augment.cpu import center, samples
@@ -49,7 +51,7 @@ def write_set(
     """
     size = augmentation.size(len(data.train))
     sources = np.arange(size) % len(data.train)
-    small_arrays = {
+    small_arrays: dict[str, NDArray[Any]] = {
         "train_labels": data.train.labels[sources],
         "train_sources": sources,
         "test_images": center(data.test.images) if augmentation.centered else data.test.images,

@@ -1,9 +1,12 @@
 """What an optimiser and a schedule do, as plain descriptions. Each engine carries them out in its own way."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from inkdigit.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,33 @@ class AdamW:
     beta2: float = 0.999
     epsilon: float = 1e-8
     weight_decay: float = 0.0
+
+
+@dataclass(frozen=True)
+class Muon:
+    """Jordan et al.'s Muon for the hidden layers' weights, and AdamW for the output layer, gains and biases.
+
+    Nesterov's direction, as a matrix X with a column for each output, is scaled to norm 1. Each round of
+    `X = X (a + b A + c A A)`, where `A = X^T X`, then lifts its small singular values towards 1. So rare features
+    are learnt as fast as common ones, which matters in a short run. The step is `w -= rate (X + weight_decay w)`.
+    """
+
+    POLYNOMIAL: ClassVar = (3.4445, -4.775, 2.0315)  # a, b and c
+
+    rate: float
+    momentum: float = 0.85
+    weight_decay: float = 0.0
+    rounds: int = 3
+    adam_rate_factor: float = 1 / 6
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.momentum < 1 and 0 <= self.rounds <= 20 and self.adam_rate_factor > 0):
+            raise UsageError("momentum must be from 0 to below 1, rounds from 0 to 20, and adam_rate_factor above 0")
+
+    def adam(self) -> AdamW:
+        """Return the optimiser of the other parameters, whose weights shrink as much in a step as the hidden ones."""
+        decay = self.weight_decay / self.adam_rate_factor
+        return AdamW(self.rate * self.adam_rate_factor, beta1=self.momentum, beta2=0.98, weight_decay=decay)
 
 
 @dataclass(frozen=True)
@@ -78,5 +108,5 @@ class Stages:
         return np.asarray(np.take([factor for _, factor in self.stages], stage), np.float64)
 
 
-Optimiser = Sgd | AdamW
+Optimiser = Sgd | AdamW | Muon
 Schedule = Constant | InverseDecay | Triangle | Stages

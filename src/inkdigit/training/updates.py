@@ -4,11 +4,13 @@ They use PyTorch's multi-tensor operations directly: its SGD applies the rate ou
 and making any `torch.optim.Optimizer` imports the compiler, which takes longer than a short run.
 """
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-from inkdigit.models.optimisers import AdamW, Optimiser, Sgd
+from inkdigit.models.optimisers import AdamW, Muon, Optimiser, Sgd
 
 
 class SgdUpdate:
@@ -65,8 +67,40 @@ class AdamWUpdate:
         )
 
 
-def updates_for(optimiser: Optimiser, parameters: list[Tensor]) -> list[SgdUpdate | AdamWUpdate]:
+class MuonUpdate:
+    """Carries out `Muon` on all the parameters."""
+
+    def __init__(self, settings: Muon, parameters: list[Tensor]) -> None:
+        self.settings, self.hidden = settings, hidden_weights(parameters)
+        others = [each for each in parameters if all(each is not weight for weight in self.hidden)]
+        self.others = updates_for(settings.adam(), others)
+        self.velocities = [torch.zeros_like(weight) for weight in self.hidden]
+        self.state: list[Tensor] = self.velocities + [moment for update in self.others for moment in update.state]
+
+    def step(self, rate: Tensor) -> None:
+        """Move the parameters along their gradients, those of the hidden weights made nearly orthogonal."""
+        settings, (a, b, c) = self.settings, Muon.POLYNOMIAL
+        for weight, velocity, gradient in zip(self.hidden, self.velocities, _gradients(self.hidden), strict=True):
+            velocity.mul_(settings.momentum).add_(gradient)
+            rows = gradient.add(velocity, alpha=settings.momentum).flatten(1)
+            rows = rows / (rows.norm() + 1e-15)
+            for _ in range(settings.rounds):
+                gram = rows @ rows.T
+                rows = torch.addmm(rows, torch.addmm(gram, gram, gram, beta=b, alpha=c), rows, beta=a)
+            weight.sub_(rate * rows.view(weight.shape).add(weight, alpha=settings.weight_decay))
+        for update in self.others:
+            update.step(rate * settings.adam_rate_factor)
+
+
+def hidden_weights(parameters: Iterable[Tensor]) -> list[Tensor]:
+    """Return the weights of every layer but the output layer, which is the last."""
+    return [each for each in parameters if each.ndim > 1][:-1]
+
+
+def updates_for(optimiser: Optimiser, parameters: list[Tensor]) -> list[SgdUpdate | AdamWUpdate | MuonUpdate]:
     """Return the updates that together cover `parameters`."""
+    if isinstance(optimiser, Muon):
+        return [MuonUpdate(optimiser, parameters)]
     groups = {biases: [each for each in parameters if (each.ndim == 1) == biases] for biases in (False, True)}
     return [
         SgdUpdate(optimiser, group, biases) if isinstance(optimiser, Sgd) else AdamWUpdate(optimiser, group, biases)

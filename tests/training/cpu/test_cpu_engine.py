@@ -69,6 +69,7 @@ NETWORKS = [
     ("dropconnect", {"augment": "centered"}),
     ("lenet5", {"layer84": True}),
     ("fast", {}),
+    ("balanced", {}),
 ]
 
 
@@ -84,13 +85,18 @@ def test_loss_and_every_gradient_match_pytorch(name, settings, batch, classes):
 
 @pytest.mark.parametrize(
     ("name", "settings"),
-    [("lenet", {"weight_decay": 0.1}), ("dropconnect", {}), ("fast", {"average_decay": 0.9, "epsilon": 1e-2})],
+    [
+        ("lenet", {"weight_decay": 0.1}),
+        ("dropconnect", {}),
+        ("fast", {"average_decay": 0.9, "epsilon": 1e-2}),
+        ("balanced", {"average_decay": 0.9}),
+    ],
 )
 def test_optimiser_steps_match_pytorch(name, settings):
     assert_same_steps(job_for(get_recipe(name).with_settings(batch_size=16, **settings)), steps=3, tolerance=5e-3)
 
 
-@pytest.mark.parametrize("name", ["fast", "dropconnect", "network3"])
+@pytest.mark.parametrize("name", ["balanced", "dropconnect", "network3"])
 def test_weights_depend_on_neither_threads_nor_resuming(name, monkeypatch):
     recipe = get_recipe(name).with_settings(batch_size=40, augment="rotation-elastic", average_decay=0.5)
     whole, first_half, second_half = (engine_for(job_for(recipe)) for _ in range(3))

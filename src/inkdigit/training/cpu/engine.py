@@ -17,7 +17,7 @@ from inkdigit.training.cpu import routines
 from inkdigit.training.cpu.layer import Maps
 from inkdigit.training.cpu.program import Program, blocks, zeros
 from inkdigit.training.cpu.translation import UnsupportedError, take, translate
-from inkdigit.training.cpu.updates import SETTINGS, Updater
+from inkdigit.training.cpu.updates import SETTINGS_SHAPE, Updater
 from inkdigit.training.engine import Job
 
 MAX_LANES = 8
@@ -46,7 +46,7 @@ class CpuEngine:
         fields = [
             ("keys", np.int64, (masks, batch)),
             ("labels", np.int32, (batch,)),
-            ("settings", np.float32, (3, SETTINGS)),
+            ("settings", np.float32, SETTINGS_SHAPE),
             ("pixels", np.uint8, (batch, job.side_px, job.side_px)),
         ]
         self.records = zeros(max(1, BLOCK_SAMPLES // batch), dtype=np.dtype(fields, align=True))
@@ -128,4 +128,5 @@ class CpuEngine:
         program.barrier()
         for layer in layers:
             layer.update()
+        self.updater.finish(program)
         program.finish()

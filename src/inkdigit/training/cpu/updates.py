@@ -1,16 +1,22 @@
 """Weights in the kernels' own layout, and the optimiser steps that change them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
-from inkdigit.models.optimisers import AdamW, Sgd
+from inkdigit.models.optimisers import AdamW, Muon, Sgd
+from inkdigit.training.cpu import muon
 from inkdigit.training.cpu.program import Floats, Offsets, Program, zeros
 from inkdigit.training.cpu.vectors import WIDTH, load, root, splat, store
 from inkdigit.training.engine import Job
+from inkdigit.training.updates import hidden_weights
 
-SETTINGS = 6  # numbers that an update routine reads for one step
+# A step's settings have a row for each kind of update, holding the numbers that its routine reads.
+WEIGHTS, BIASES, AVERAGE, MUON = range(4)
+SETTINGS_SHAPE = 4, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +42,12 @@ class Updater:
         self.job, self.settings = job, settings
         self.weights: list[Weights] = []
         optimiser = job.recipe.optimiser
-        self.routine = adamw if isinstance(optimiser, AdamW) else momentum_sgd if optimiser.momentum else plain_sgd
-        self.moments = 2 if isinstance(optimiser, AdamW) else 1 if optimiser.momentum else 0
+        self.routine: Callable[..., None] = adamw
+        self.moments = 2
+        if isinstance(optimiser, Sgd):
+            self.routine, self.moments = (momentum_sgd, 1) if optimiser.momentum else (plain_sgd, 0)
+        hidden = hidden_weights(job.members[0].network.parameters())
+        self.orthogonal = {id(tensor) for tensor in hidden if isinstance(optimiser, Muon)}
         self.averaged = job.recipe.average_decay > 0
 
     def adopt(self, tensor: torch.Tensor, width: int, channels: int = 1) -> Weights:
@@ -63,29 +73,46 @@ class Updater:
     def plan(self, program: Program, lane: int, weights: Weights, rows: slice, gradient: Floats | None) -> None:
         """Plan the update of some rows. Batch norm's running statistics have no gradient, and are only averaged."""
         part = weights.values[:, rows]
+        if gradient is not None and id(weights.tensor) in self.orthogonal:
+            program.add(lane, muon.nesterov, part[1], part[2], gradient, self.settings[MUON], part[0].size)
+            return  # The rest needs the whole matrix, and waits for `finish`.
         if gradient is not None:
-            settings = self.settings[int(weights.tensor.dim() == 1)]
+            settings = self.settings[BIASES if weights.tensor.dim() == 1 else WEIGHTS]
             program.add(lane, self.routine, *part[: 1 + self.moments], gradient, settings, part[0].size)
         if self.averaged:
-            program.add(lane, blend, part[-1], part[0], self.settings[2], part[0].size)
+            program.add(lane, blend, part[-1], part[0], self.settings[AVERAGE], part[0].size)
+
+    def finish(self, program: Program) -> None:
+        """Plan what is left of the update once every layer has planned its own part."""
+        if isinstance(optimiser := self.job.recipe.optimiser, Muon):
+            hidden = [weights for weights in self.weights if id(weights.tensor) in self.orthogonal]
+            directions = muon.plan_rounds(program, [weights.values[2] for weights in hidden], optimiser.rounds)
+            for weights, direction in zip(hidden, directions, strict=True):
+                for lane, rows in program.shares(len(direction)):
+                    operands = weights.matrix[rows], direction[rows], self.settings[MUON]
+                    program.add(lane, plain_sgd, *operands, direction[rows].size)
+                    self.plan(program, lane, weights, rows, None)
 
     def schedule(self, start: int, stop: int) -> Floats:
-        """Return for each step the settings of the weights' update, of the biases', and of the average."""
+        """Return the settings of steps `start` up to `stop`."""
         optimiser, rates = self.job.recipe.optimiser, self.job.rates(start, stop)
-        table = np.zeros((stop - start, 3, SETTINGS), np.float32)
-        for is_bias in (False, True):
-            if isinstance(optimiser, Sgd):
-                decay = optimiser.weight_decay if optimiser.decay_biases or not is_bias else 0
-                columns = [rates * (optimiser.bias_rate_factor if is_bias else 1), decay, optimiser.momentum]
-            else:
-                taken = np.arange(start, stop) + 1.0
-                first, second = 1 - optimiser.beta1**taken, np.sqrt(1 - optimiser.beta2**taken)
-                kept = 1 - rates * (0 if is_bias else optimiser.weight_decay)
-                betas = [1 - optimiser.beta1, 1 - optimiser.beta2]
-                columns = [rates * second / first, kept, optimiser.epsilon * second, *betas]
+        rows: dict[int, list[ArrayLike]] = {AVERAGE: [self.job.average_shares(start, stop)]}
+        if isinstance(optimiser, Muon):
+            rows[MUON] = [rates, optimiser.weight_decay, optimiser.momentum]
+            optimiser, rates = optimiser.adam(), rates * np.float32(optimiser.adam_rate_factor)
+        if isinstance(optimiser, AdamW):
+            taken = np.arange(start, stop) + 1.0
+            first, second = 1 - optimiser.beta1**taken, np.sqrt(1 - optimiser.beta2**taken)
+            shared = [rates * second / first, optimiser.epsilon * second, 1 - optimiser.beta1, 1 - optimiser.beta2]
+            rows[WEIGHTS], rows[BIASES] = [*shared, 1 - rates * optimiser.weight_decay], [*shared, 1]
+        else:
+            bias_decay = optimiser.weight_decay * optimiser.decay_biases
+            rows[WEIGHTS] = [rates, optimiser.weight_decay, optimiser.momentum]
+            rows[BIASES] = [rates * optimiser.bias_rate_factor, bias_decay, optimiser.momentum]
+        table = np.zeros((stop - start, *SETTINGS_SHAPE), np.float32)
+        for row, columns in rows.items():
             for column, values in enumerate(columns):
-                table[:, int(is_bias), column] = values
-        table[:, 2, 0] = self.job.average_shares(start, stop)
+                table[:, row, column] = values
         return table
 
 
@@ -124,8 +151,8 @@ def momentum_sgd(weights: Floats, velocities: Floats, gradient: Floats, settings
 
 def adamw(weights: Floats, means: Floats, squares: Floats, gradient: Floats, settings: Floats, count: int) -> None:
     """Take a step of `AdamW`, whose bias corrections are folded into the rate and epsilon."""
-    rate, kept, epsilon = splat(settings[0]), splat(settings[1]), splat(settings[2])
-    mean_share, square_share = splat(settings[3]), splat(settings[4])
+    rate, epsilon, kept = splat(settings[0]), splat(settings[1]), splat(settings[4])
+    mean_share, square_share = splat(settings[2]), splat(settings[3])
     for at in range(0, count, WIDTH):
         slope, mean, square = load(gradient, at), load(means, at), load(squares, at)
         mean += mean_share * (slope - mean)
