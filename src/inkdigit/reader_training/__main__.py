@@ -56,7 +56,7 @@ def train(
     network: torch.nn.Module
     if kind == "recogniser":
         network, loss, draw = RecogniserNetwork(len(LABELS) + 1, WIDTHS), field_loss, partial(field_chunk, glyphs, 512)
-        batch_pixels, labels, shape = 448 * FIELD_HEIGHT_PX * 128, LABELS, {"widths": WIDTHS}
+        batch_pixels, labels, shape = 448 * FIELD_HEIGHT_PX * 104, LABELS, {"widths": WIDTHS}
     else:
         network, loss, draw = DetectorNetwork(len(Map)), page_loss, partial(page_chunk, glyphs, 16)
         batch_pixels, labels, shape = 24 * PAGE_SIDE_PX**2, (), {}

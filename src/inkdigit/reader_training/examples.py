@@ -22,6 +22,7 @@ from inkdigit.synthesis.fields import Field
 from inkdigit.tabular import labelled_files
 
 MAX_EXAMPLES = 100_000
+_UNREAD = re.compile(r"\?+")  # the reader gives a ? for each symbol, a label one for them all
 _MARK = re.compile(r"[-.,/:]")
 
 
@@ -50,7 +51,7 @@ class Convention:
             text = _MARK.sub("", text)
         if self.omits_leading_zeros:
             text = re.sub(r"^0+(?=\d)", "", text)
-        return Evidence.same_reading(text, label)
+        return Evidence.same_reading(*(_UNREAD.sub("?", reading) for reading in (text, label)))
 
     def completed(self, label: str, evidence: Evidence) -> str:
         """Return the label with the marks and zeros put back that the reader sees in the picture."""

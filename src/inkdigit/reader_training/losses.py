@@ -70,11 +70,11 @@ def _forward(network: nn.Module, pictures: Tensor) -> Tensor:
 def _bent(pictures: Tensor) -> Tensor:
     """Bend and lean each field a little."""
     count, _, height, width = pictures.shape
-    coarse = torch.randn(count, 2, 4, width // 12, device=pictures.device)
-    shift_px = F.interpolate(coarse, (height, width), mode="bilinear", align_corners=True) * _each(pictures, 0, 1.1)
+    coarse = torch.randn(count, 2, 4, width // 10, device=pictures.device)
+    shift_px = F.interpolate(coarse, (height, width), mode="bilinear", align_corners=True) * _each(pictures, 0, 0.8)
     ys = torch.linspace(-1, 1, height, device=pictures.device)[:, None]
     xs = torch.linspace(-1, 1, width, device=pictures.device)
-    x = xs + (shift_px[:, :1] + ys * _each(pictures, -2.5, 2.5)) * (2 / width)
+    x = xs + (shift_px[:, :1] + ys * _each(pictures, -2, 2)) * (2 / width)
     y = ys + shift_px[:, 1:] * (1.6 / height)
     return F.grid_sample(pictures, torch.stack([x[:, 0], y[:, 0]], 3), padding_mode="border", align_corners=True)
 

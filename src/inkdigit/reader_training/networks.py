@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from inkdigit.reading.framing import FIELD_HEIGHT_PX
 
 Pair = tuple[int, int]
-WIDTHS = (24, 48, 96, 160)  # the shipped recogniser's channels, from the finest stage to the line
+WIDTHS = (16, 48, 64, 128)  # the shipped recogniser's channels, from the finest stage to the line
 
 
 class Unit(nn.Module):
@@ -50,7 +50,7 @@ def _stage(inputs: int, outputs: int, stride: Pair, blocks: int) -> nn.Sequentia
 
 
 class RecogniserNetwork(nn.Module):
-    """(N, 1, 40, W) -> (N, W / 2, symbols + 2): CTC scores, then the top and bottom of the writing."""
+    """(N, 1, 32, W) -> (N, W / 2, symbols + 2): CTC scores, then the top and bottom of the writing."""
 
     def __init__(self, symbols: int, widths: tuple[int, int, int, int]) -> None:
         super().__init__()

@@ -25,7 +25,7 @@ from inkdigit.synthesis.strokes import Ink, moved, rectangle
 Chunk = dict[int, tuple[NDArray[Any], ...]]
 
 LEVELS = 80  # pictures travel as int8, in steps of 1 / LEVELS
-FIELD_WIDTHS_PX = (64, 96, 128, 160, 224, 352, 640)
+FIELD_WIDTHS_PX = (48, 64, 80, 96, 120, 152, 200, 288, 512)
 LONGEST_LABEL = 40
 PAGE_SIDE_PX = 448
 
@@ -90,7 +90,7 @@ def _collage(bank: GlyphBank, rng: Random) -> tuple[NDArray[np.float32], list[It
                 levels[y : y + height, x : x + width] = page_input(resized(dark_on_light(picture), width, height))
                 if label:
                     corners = moved(rectangle(*extent)[:4], x, y, scale, scale)
-                    items.append(Item(corners, label != "?" or rng.random() < 0.3))
+                    items.append(Item(corners, bool(label.strip("?")) or rng.random() < 0.3))
                 x += width + 48
         y += height + 24
     return levels, items

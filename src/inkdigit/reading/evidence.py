@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from inkdigit.reading import ctc
 from inkdigit.reading.calibration import Calibration
 
-# A recogniser's label for ink that is no part of a number: letters, scribbles and crossed-out values.
+# A recogniser's label for each symbol that is no part of a number: a letter, a scribble or a crossed-out digit.
 NOT_A_DIGIT = "?"
 _MAY_MARK_THOUSANDS = re.compile(r"[.,]\d{3}(?!\d)")
 

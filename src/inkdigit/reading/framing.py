@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from inkdigit.images import Grey
 
-FIELD_HEIGHT_PX = 40
+FIELD_HEIGHT_PX = 32
 FAINTEST_INK = 9.0  # grey levels; contrast is stretched no further, so bare paper stays bare
 
 
@@ -35,7 +35,7 @@ def field_input(grey: Grey, stretch: float = 1.0) -> NDArray[np.float32]:
     width = max(4, round(stretch * grey.shape[1] * FIELD_HEIGHT_PX / grey.shape[0]))
     small = resized(grey, width, FIELD_HEIGHT_PX)
     below = np.bincount(small.ravel(), minlength=256).cumsum()
-    ink, paper = below.searchsorted((min(0.007 * small.size, 40), 0.6 * small.size))
+    ink, paper = below.searchsorted((min(0.007 * small.size, 26), 0.6 * small.size))
     levels = (np.float32(paper) - small) / np.float32(max(FAINTEST_INK, paper - ink))
     clipped: NDArray[np.float32] = levels.clip(-1.5, 1.5)
     return clipped

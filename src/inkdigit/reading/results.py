@@ -1,6 +1,6 @@
 """The one results type: a row for each number, template field, empty page or failed file."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
 Status = Literal["ok", "unsure", "blank", "failed"]
@@ -44,7 +44,8 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain data that `json.dumps` takes and `from_dict` loads."""
-        return asdict(self) | {
+        return vars(self) | {
+            "character_confidences": list(self.character_confidences),
             "box": self.box._asdict() if self.box else None,
             "alternatives": [other._asdict() for other in self.alternatives],
         }

@@ -41,7 +41,7 @@ class _Scene:
 
 def draw_field(bank: GlyphBank, rng: Random) -> Field:
     """Return a random field."""
-    setting = rng.choices((_cropped, _cell, _boxes), (59, 27, 14))[0]
+    setting = rng.choices((_cropped, _cell, _boxes), (63, 26, 11))[0]
     hand = Hand(bank, rng, printed=rng.random() < 0.06, squared=setting is _boxes and rng.random() < 0.25)
     scene = setting(rng, hand)
     _add_clutter(rng, bank, hand, scene)
@@ -58,10 +58,11 @@ def content(rng: Random, hand: Hand, longest: int, word_share: float = 0.06) -> 
     if hand.font or chance > 0.035:
         return ink, text.label
     if chance < 0.008:
-        return scribble(rng, 0, rng.uniform(0.7, 3)), NOT_A_DIGIT
+        width = rng.uniform(0.7, 3)
+        return scribble(rng, 0, width), NOT_A_DIGIT * round(width / 0.8)
     if chance < 0.012:
         return hand.write(rng.choice("-_")), "-"
-    return merge([ink, crossing_out(rng, ink)]), NOT_A_DIGIT
+    return merge([ink, crossing_out(rng, ink)]), NOT_A_DIGIT * sum(map(str.isalnum, text.written))
 
 
 def line_bounds(ink: Ink) -> tuple[float, float, float, float]:
@@ -74,8 +75,8 @@ def _cropped(rng: Random, hand: Hand) -> _Scene:
     """A crop close around the writing, as a person or the detector makes it."""
     ink, label = content(rng, hand, 14)
     left, top, right, bottom = line_bounds(ink)
-    above, below = (rng.uniform(-0.05, 0.42) for _ in range(2))
-    before, after = (rng.uniform(0.02, 0.55) if rng.random() < 0.88 else rng.uniform(0.5, 2) for _ in range(2))
+    above, below = (rng.triangular(-0.08, 0.5, 0.05) for _ in range(2))
+    before, after = (rng.triangular(-0.02, 0.6, 0.1) if rng.random() < 0.92 else rng.uniform(0.5, 2) for _ in range(2))
     if len(label) < 3:
         before, after = before + 0.12, after + 0.12
     scene = _Scene(label, ink, (left - before, top - above, right + after, bottom + below))
@@ -94,7 +95,7 @@ def _cell(rng: Random, hand: Hand) -> _Scene:
     """A table's cell, cut roughly along its borders, with the writing anywhere in it."""
     ink, label = content(rng, hand, 7)
     left, top, right, bottom = line_bounds(ink)
-    height = max(bottom - top, rng.uniform(1.3, 3.3) if rng.random() < 0.92 else rng.uniform(3, 4.5))
+    height = max(bottom - top, rng.uniform(1.3, 2.8) if rng.random() < 0.92 else rng.uniform(2.8, 3.8))
     width = max(right - left + rng.uniform(0.1, 0.8), height * rng.uniform(1, 2.6))
     x = left - (width - right + left) * rng.betavariate(2, 2)
     y = top - (height - bottom + top) * rng.betavariate(2, 2)
@@ -119,7 +120,7 @@ def _cell(rng: Random, hand: Hand) -> _Scene:
 
 def _boxes(rng: Random, hand: Hand) -> _Scene:
     """A symbol a box; unused boxes are empty or crossed."""
-    count = rng.choice((1, 2, 3, 3, 3, 3, 4, 4, 5, 6, 8, 10, 13))
+    count = rng.choice((1, 2, 2, 3, 3, 3, 3, 3, 3, 4, 4, 5, 6, 8, 11))
     label = texts.digits(rng, rng.randint(rng.random() > 0.15, count) if rng.random() < 0.65 else count)
     if len(label) > 2 and rng.random() < 0.08:
         place = rng.randrange(1, len(label) - 1)
@@ -180,8 +181,8 @@ def _add_clutter(rng: Random, bank: GlyphBank, hand: Hand, scene: _Scene) -> Non
 
 def _render(rng: Random, scene: _Scene) -> Field:
     left, top, right, bottom = scene.crop
-    lowest_px = 9.5 if scene.loose else 13
-    digit_px = min(lowest_px * rng.uniform(1, 1.9) ** 2, 64 / (bottom - top) + 4)
+    lowest_px = 11 if scene.loose else 15
+    digit_px = min(lowest_px * rng.uniform(1, 1.8) ** 2, 56 / (bottom - top) + 4)
     # Tilt about the middle, then widen the crop so that the tilt clips nothing.
     tilt = rng.gauss(0, 0.04) * min(1.0, 4 / (right - left)) * (2.5 if rng.random() < 0.12 else 1)
     spare_y = 0.4 * abs(tilt) * (right - left)

@@ -37,7 +37,7 @@ class Hand:
         self._letter_source = bank.font(rng, TRACED) if rng.random() < 0.6 else "pen"
         self._forms: dict[str, Ink] = {}
         self.slant = min(0.95, rng.gauss(0.06, 0.14) + (rng.uniform(0.1, 0.65) if rng.random() < 0.33 else 0))
-        self._width = min(1.7, max(0.55, rng.lognormvariate(-0.06, 0.24)))
+        self._width = min(1.9, max(0.5, rng.lognormvariate(-0.03, 0.27)))
         self._wobble = rng.uniform(0.005, 0.04)
         self._haste = rng.choice((0, 0, 0, 1, 1, 2, 3))
         self._unevenness = rng.uniform(0.03, 0.16)
@@ -177,10 +177,11 @@ def _mark(symbol: str, rng: Random) -> Ink:
         return path(np.c_[rng.uniform(0.3, 0.7) * (1 - _ARC), top + (bottom - top) * _ARC])
     length = rng.uniform(0.7, 2.2) if symbol == "_" else rng.uniform(0.22, 0.7)
     y = rng.uniform(0.35, 1) if symbol == "_" else rng.uniform(0.38, 0.7)
-    dash = path(np.c_[length * _ARC, y + rng.gauss(-0.03, 0.06) * (_ARC - 0.5) + rng.gauss(0, 0.03) * _ARC**2])
+    dash = path(np.c_[length * _ARC, y + rng.gauss(-0.04, 0.09) * (_ARC - 0.5) + rng.gauss(0, 0.03) * _ARC**2])
     if symbol != "=":
         return dash
-    return moved(merge([dash, moved(dash, rng.gauss(0, 0.05), rng.uniform(0.15, 0.3))]), 0, rng.uniform(-0.4, 0.1))
+    dash[:, 0] *= rng.uniform(0.5, 1.2)
+    return moved(merge([dash, moved(dash, rng.gauss(0, 0.05), rng.uniform(0.12, 0.3))]), 0, rng.uniform(-0.5, 0.1))
 
 
 def scribble(rng: Random, left: float, right: float) -> Ink:

@@ -55,7 +55,7 @@ def photograph(rng: Random, reflectance: Canvas, contrast: float, digit_px: floa
     """Expose, blur, sharpen and compress. Flaws are held to what leaves ink of this contrast and size legible."""
     white = rng.uniform(160, 265) if rng.random() < 0.8 else rng.uniform(55, 150)
     picture: NDArray[np.float32] = reflectance * white
-    blur_px = max(0.3, digit_px * (rng.uniform(0.035, 0.07) if rng.random() < 0.2 else rng.uniform(0, 0.035)))
+    blur_px = max(0.3, digit_px * (rng.uniform(0.035, 0.065) if rng.random() < 0.14 else rng.uniform(0, 0.035)))
     shake = rng.uniform(0.7, 1.4)
     picture = np.asarray(cv2.GaussianBlur(picture, (0, 0), sigmaX=blur_px * shake, sigmaY=blur_px / shake))
     ink_levels = white * contrast

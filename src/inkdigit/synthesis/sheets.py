@@ -41,7 +41,7 @@ class Composer:
         """`smallest` is the size below which print would be lost at the picture's resolution."""
         self._rng, self._width, self._height = rng, width, height
         self._hand, self._type = Hand(bank, rng), Hand(bank, rng, printed=True)
-        self._print_size = max(smallest, rng.uniform(0.4, 1.0))
+        self._print_size = max(smallest, rng.uniform(0.45, 1.05))
         self._word_share = rng.choice((0, 0, 0.15, 0.5, 0.85))
         self._vocabulary: dict[tuple[bool, int], Ink] = {}
         self._sheet = Sheet()
@@ -161,7 +161,7 @@ class Composer:
 
     def _table(self, y: float) -> float:
         rng, sheet = self._rng, self._sheet
-        row_height, squares = rng.uniform(1.3, 2.3) * (1.6 if rng.random() < 0.15 else 1), rng.random() < 0.35
+        row_height, squares = rng.uniform(1.2, 2.2) * (1.6 if rng.random() < 0.15 else 1), rng.random() < 0.35
         room = self._width * rng.uniform(0.5, 0.96)
         widths = (
             [min(row_height, 2.3) * rng.uniform(0.75, 1.2)] * 14 if squares else [rng.uniform(2, 8) for _ in range(9)]

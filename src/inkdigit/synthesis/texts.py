@@ -62,7 +62,7 @@ def _amount(rng: Random) -> Text:
     text = mark.join(text[max(0, end - 3) : end] for end in reversed(range(len(text), 0, -3)))
     if rng.random() < 0.12:
         text += ("," if mark == "." else ".") + rng.choice(("00", digits(rng, 2)))
-    closing = rng.choice((".", ".", ".-", ".-", "-", "=", ".=", ",-", "_", "._")) if rng.random() < 0.4 else ""
+    closing = rng.choice((".", ".", ".-", ".-", "-", "=", "=", ".=", ",-", "_", "._")) if rng.random() < 0.4 else ""
     return Text(("$" if rng.random() < 0.05 else "") + text + closing, text.replace(" ", ""))
 
 
@@ -74,14 +74,15 @@ def word(rng: Random) -> Text:
     written = written.upper() if style < 0.2 else written.capitalize() if style < 0.5 else written
     if not written.strip(DIGIT_LOOKALIKES + "xXhL"):
         written = written[:-1] + rng.choice(_PLAIN_LETTERS)
-    return Text(written + (rng.choice(".,:") if rng.random() < 0.1 else ""), NOT_A_DIGIT)
+    return Text(written + (rng.choice(".,:") if rng.random() < 0.1 else ""), NOT_A_DIGIT * len(written))
 
 
 def mixed(rng: Random) -> Text:
     """Return digits with letters or a sign against them, as in a unit or a serial number."""
     value = digits(rng, rng.randint(1, 4))
     other = rng.choice(("kg", "cm", "m", "ml", "th", "am", "pm", "?", rng.choice(_PLAIN_LETTERS), word(rng).written))
+    unread = NOT_A_DIGIT * len(other.rstrip(".,:"))
     gap = " " if len(other) > 2 or rng.random() < 0.3 else ""
     if rng.random() < 0.5:
-        return Text(value + gap + other, value + NOT_A_DIGIT)
-    return Text(other + gap + value, NOT_A_DIGIT + value)
+        return Text(value + gap + other, value + unread)
+    return Text(other + gap + value, unread + value)
