@@ -1,19 +1,22 @@
 """Checks the GPU kernels, and times them beside plain PyTorch on the same card.
 
-    python benchmarks/gpu.py              check, stacks, fast and tabik: under 10 minutes
+    python benchmarks/gpu.py              check, stacks, fast and tabik: sized for under 10 minutes
     python benchmarks/gpu.py accurate     trains five seeds of `accurate` on all 60,000 images, and joins them
 
-Each line of output is one JSON object. Set-up is compiling kernels and capturing graphs.
+Each timing is made with PyTorch's operations and with our Triton kernels, and printed as a line of JSON.
+Set-up is compiling kernels and capturing graphs.
 """
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 import plain_torch
@@ -26,6 +29,7 @@ from inkdigit.models import get_recipe
 from inkdigit.training import stacked
 from inkdigit.training.devices import find_device
 from inkdigit.training.engine import Job, Member
+from inkdigit.training.gpu import TRITON_VARIABLE
 from inkdigit.training.networks import initial_network
 from inkdigit.training.runs import Run, train_runs
 
@@ -120,14 +124,17 @@ def tabik(data: Dataset, seconds: float) -> Iterator[Line]:
 
 def accurate(data: Dataset, seconds: float) -> Iterator[Line]:
     """Score the final weights of each seed, and the sum of them all."""
-    scores = []
+    scores, accuracies = [], []
     for run in train_runs([Run(get_recipe("accurate"), seed) for seed in SEEDS], data, protocol="paper", device="cuda"):
         scores.append(run.test_scores)
+        accuracies.append(run.test_accuracy)
         yield {"seed": run.run.seed, "accuracy_pct": 100 * run.test_accuracy, "seconds": round(run.train_seconds)}
-    yield {"ensemble_accuracy_pct": 100 * float((combine(scores, "sum").argmax(1) == data.test.labels).mean())}
+    joined = float((combine(scores, "sum").argmax(1) == data.test.labels).mean())
+    yield {"mean_accuracy_pct": 100 * statistics.mean(accuracies), "ensemble_accuracy_pct": 100 * joined}
 
 
 PARTS = {part.__name__: part for part in (check, stacks, fast, tabik, accurate)}
+TIMED_PARTS = ("stacks", "fast", "tabik")
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -142,9 +149,11 @@ def main(arguments: list[str] | None = None) -> None:
     torch.backends.cudnn.benchmark = True  # as the baseline's own command sets it
     print(json.dumps({"gpu": torch.cuda.get_device_name(), "torch": torch.__version__}), flush=True)
     data = load_dataset("mnist")
-    for name in options.parts or ("check", "stacks", "fast", "tabik"):
-        for line in PARTS[name](data, options.seconds):
-            print(json.dumps(line), flush=True)
+    for name in options.parts or ("check", *TIMED_PARTS):
+        for triton in "01" if name in TIMED_PARTS and find_spec("triton") else "0":
+            os.environ[TRITON_VARIABLE] = triton
+            for line in PARTS[name](data, options.seconds):
+                print(json.dumps({"triton": triton == "1"} | line), flush=True)
 
 
 if __name__ == "__main__":

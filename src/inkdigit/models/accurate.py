@@ -1,4 +1,4 @@
-"""`accurate`: the highest accuracy, for those who have a GPU."""
+"""`accurate`: the kind of network that holds the MNIST records. It needs a GPU."""
 
 from dataclasses import dataclass
 
@@ -41,9 +41,9 @@ class PoolingFreeNet(Architecture):
 register(
     NetworkRecipe(
         name="accurate",
-        summary="the most accurate: a pooling-free network with averaged weights, for a GPU",
+        summary="a large pooling-free network with averaged weights, for a GPU",
         network=PoolingFreeNet(),
-        augment="affine",
+        augment="affine-wide",
         optimiser=AdamW(0.003, weight_decay=0.05),
         schedule=Triangle(0.05),
         batch_size=256,

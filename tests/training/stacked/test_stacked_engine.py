@@ -6,7 +6,7 @@ import torch
 
 from inkdigit.augment.draws import draw
 from inkdigit.training.autograd import AutogradEngine
-from inkdigit.training.stacked import engine_for, plain
+from inkdigit.training.stacked import StackedEngine, engine_for, plain
 
 SETS = {
     28: {3: "original", 4: "rotation-elastic", 5: "translation"},
@@ -31,6 +31,25 @@ def test_each_stacked_run_matches_the_same_run_alone(make_job, name, side):
         assert own_figures == pytest.approx(alone.advance(0, 3)[0], rel=1e-4)
         expected = flat(alone.networks()[0])
         assert (flat(network) - expected).norm() < 1e-3 * (expected - start).norm()
+
+
+def test_taking_the_runs_in_groups_changes_nothing(make_job, monkeypatch):
+    together, grouped = (engine_for(make_job("dropconnect", SETS[20], batch_size=4)) for _ in range(2))
+    figures = together.advance(0, 2)
+    monkeypatch.setattr(plain, "GROUP_VALUES", 1)
+    assert grouped.advance(0, 2) == pytest.approx(figures, rel=1e-5)
+    torch.testing.assert_close(grouped.state(), together.state())
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
+@pytest.mark.parametrize("name", ["lenet-dropout", "dropconnect"])
+def test_bfloat16_follows_float32(make_job, name, device):
+    exact = engine_for(make_job(name, SETS[20], batch_size=8))
+    mixed = StackedEngine(plain.PlainStep(make_job(name, SETS[20], device, batch_size=8), torch.bfloat16))
+    initial = [flat(member.network) for member in exact.job.members]
+    assert mixed.advance(0, 2)[:, 0] == pytest.approx(exact.advance(0, 2)[:, 0], rel=0.02)
+    for start, network, expected in zip(initial, mixed.networks(), map(flat, exact.networks()), strict=True):
+        assert (flat(network) - expected).norm() < 0.3 * (expected - start).norm()
 
 
 def test_a_resumed_stack_equals_an_unbroken_one(make_job):

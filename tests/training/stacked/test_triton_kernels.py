@@ -34,7 +34,7 @@ def error(values, reference):
 def make_engine(make_job):
     def make(name, sets, fused=True):
         job = make_job(name, sets, DEVICE, **({"batch_size": 3} if INTERPRETED else {}))
-        return StackedEngine(FusedStep(job, DTYPE) if fused else plain.PlainStep(job))
+        return StackedEngine(FusedStep(job, DTYPE) if fused else plain.PlainStep(job, torch.float32))
 
     return make
 

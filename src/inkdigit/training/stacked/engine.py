@@ -47,6 +47,9 @@ class StackedEngine:
             self.settings = torch.zeros(len(self.block), SETTING_COUNT)
         initial = {name: tensor.clone() for name, tensor in self.state().items()}
         with self._on_device():
+            # No graph keeps anything between replays, so they can all use the same working memory.
+            if job.device.type == "cuda":
+                self.pool, self.stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream()
             self.replan = self._replayable(self._plan)
             self.takes = [self._replayable(partial(self._take, 2**bit)) for bit in range(len(self.block).bit_length())]
         self.load(initial)  # undoes the trial steps that come before a capture
@@ -106,11 +109,11 @@ class StackedEngine:
     def _replayable(self, work: Callable[[], None]) -> Callable[[], None]:
         if self.job.device.type != "cuda":
             return work
-        stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        stream, graph = self.stream, torch.cuda.CUDAGraph()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             work()  # Nothing can be compiled during a capture.
-        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        with torch.cuda.graph(graph, self.pool, stream, capture_error_mode="thread_local"):
             work()
         graph.replay()  # The first replay uploads the graph.
         return graph.replay

@@ -5,33 +5,41 @@ from torch import Tensor
 from torch.nn import functional
 
 from inkdigit.augment.draws import draw
-from inkdigit.training.engine import Job
 from inkdigit.training.stacked.layers import WORD_BITS, Layer, SgdStep
+
+# Runs are taken in groups whose largest tensor has about this many values, so that a big stack fits a small GPU.
+GROUP_VALUES = 2**27
 
 
 class PlainStep(SgdStep):
     """One step of every run, by batched matrix products and autograd."""
 
-    def __init__(self, job: Job) -> None:
-        super().__init__(job, torch.float32)
-
     def __call__(self, images: Tensor, labels: Tensor, keys: Tensor, settings: Tensor) -> None:
         """Take one step."""
-        momentum, smoothing = self.sgd.momentum, self.job.recipe.label_smoothing
-        leaves = [layer.values.detach().requires_grad_() for layer in self.layers]
-        flowing = images
+        widest = max(
+            layer.fan_in * (layer.units if layer.drops_weights else layer.convolved_side**2) for layer in self.layers
+        )
+        count = max(1, GROUP_VALUES // (self.batch * widest))
+        for first in range(0, self.runs, count):
+            runs = slice(first, first + count)
+            gradients = self._gradients(runs, images[runs], labels[runs], keys[runs])
+            for layer, gradient in zip(self.layers, gradients, strict=True):
+                values = layer.values[runs]
+                parts = zip(layer.split(gradient), layer.split(values), settings.view(2, 2), strict=True)
+                for change, old, (rate, decay) in parts:
+                    change.addcmul_(old, decay).mul_(rate)
+                values -= layer.velocity[runs].mul_(self.sgd.momentum).add_(gradient) if self.sgd.momentum else gradient
+
+    def _gradients(self, runs: slice, flowing: Tensor, labels: Tensor, keys: Tensor) -> tuple[Tensor, ...]:
+        leaves = [layer.values[runs].detach().requires_grad_() for layer in self.layers]
+        smoothing = self.job.recipe.label_smoothing
         with torch.enable_grad():
             for layer, values in zip(self.layers, leaves, strict=True):
-                flowing = forward(layer, values, flowing, keys)
-            logits = flowing[..., : self.job.class_count].transpose(1, 2)
+                flowing = forward(layer, values.to(self.dtype), flowing, keys)
+            logits = flowing[..., : self.job.class_count].transpose(1, 2).float()
             losses = functional.cross_entropy(logits, labels, reduction="none", label_smoothing=smoothing)
-            gradients = torch.autograd.grad(losses.mean(1).sum(), leaves)
-        self.tallies.add_(torch.stack([losses.detach(), logits.argmax(1) == labels], dim=2))
-        for layer, gradient in zip(self.layers, gradients, strict=True):
-            parts = zip(layer.split(gradient), layer.split(layer.values), settings.view(2, 2), strict=True)
-            for change, old, (rate, decay) in parts:
-                change.addcmul_(old, decay).mul_(rate)
-            layer.values -= layer.velocity.mul_(momentum).add_(gradient) if momentum else gradient
+            self.tallies[runs].add_(torch.stack([losses.detach(), logits.argmax(1) == labels], dim=2))
+            return torch.autograd.grad(losses.mean(1).sum(), leaves)
 
 
 def forward(layer: Layer, values: Tensor, inputs: Tensor, keys: Tensor) -> Tensor:
