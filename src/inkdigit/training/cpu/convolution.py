@@ -126,9 +126,8 @@ class PooledConvolution(Convolution):
             patches = self.patches[4 * rows.start : 4 * rows.stop, :]
             unpooled = scratch[lane, : len(patches.rows)]
             plan_product(self.program, lane, View.of(unpooled), patches, View.of(self.weights.matrix))
-            self.program.add(
-                lane, routines.pool, values[rows], routes[rows], unpooled, patches.rows, *values[rows].shape
-            )
+            operands = values[rows], routes[rows], unpooled, patches.rows
+            self.program.add(lane, routines.pool, *operands, *values[rows].shape)
 
     def update(self) -> None:
         for lane, rows in self.program.shares(len(self.gradient)):

@@ -5,8 +5,7 @@ from torch import nn
 from inkdigit.training.cpu.layer import Layer, Maps, padded
 from inkdigit.training.cpu.products import plan_move, plan_product
 from inkdigit.training.cpu.program import Program, View, blocks, zeros
-from inkdigit.training.cpu.updates import Updater
-from inkdigit.training.cpu.vectors import WIDTH
+from inkdigit.training.cpu.updates import Updater, plan_sum
 
 # The backward pass takes this many rows of weights at a time, and updates them while they are still in cache.
 BLOCK_INPUTS = 24
@@ -20,21 +19,21 @@ class Dense(Layer):
         self.out = Maps.blank(self.batch, 1, module.out_features)
         self.weights = updater.adopt(module.weight, self.out.width, source.channels)
         self.inputs = source.flattened(source.values)
+        self.input_shares = program.shares(module.in_features, BLOCK_INPUTS // 2)
         # The input's gradient, with a row for each input, so that lanes never write to the same cache line.
         self.turned_gradient = zeros(module.in_features, padded(self.batch))
 
     def forward(self) -> None:
-        out, weights = View.of(self.out.values), View.of(self.weights.matrix)
-        if self.out.width < 2 * WIDTH * self.program.lanes:
-            for lane, samples in self.samples:
-                plan_product(self.program, lane, out[samples, :], self.inputs[samples, :], weights)
-            return
-        self.program.barrier()
-        for lane, columns in self.program.shares(self.out.width, 2 * WIDTH):
-            for inputs in blocks(slice(0, weights.shape[0]), max(32, 2 * self.batch)):
-                factors = self.inputs[:, inputs], weights[inputs, columns]
-                plan_product(self.program, lane, out[:, columns], *factors, add=inputs.start > 0)
-        self.program.barrier()
+        program, weights = self.program, View.of(self.weights.matrix)
+        parts = zeros(program.lanes, *self.out.values.shape)
+        program.barrier()
+        for lane, share in self.input_shares:
+            # A small batch is bound by reading the weights, which is quickest a few whole rows at a time.
+            for rows in blocks(share, max(16, 2 * self.batch)):
+                plan_product(program, lane, View.of(parts[lane]), self.inputs[:, rows], weights[rows, :], add=True)
+        program.barrier()
+        for lane, samples in self.samples:
+            plan_sum(program, lane, self.out.values, parts, samples)
 
     def backward(self) -> None:
         program, outputs = self.program, self.out.channels
@@ -44,7 +43,7 @@ class Dense(Layer):
             plan_move(program, lane, turned_slopes[rows, : self.batch], slopes.turned[rows, :])
         program.barrier()
         weights = View.of(self.weights.matrix)[:, :outputs]
-        for lane, share in program.shares(weights.shape[0], BLOCK_INPUTS // 2):
+        for lane, share in self.input_shares:
             scratch = zeros(BLOCK_INPUTS, self.out.width)
             for rows in blocks(share, BLOCK_INPUTS):
                 gradient = scratch[: rows.stop - rows.start]

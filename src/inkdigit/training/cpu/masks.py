@@ -21,7 +21,9 @@ share(mix, draw)
 class Dropout(Layer):
     """Drops values in place, and multiplies the rest by `gain`."""
 
-    def __init__(self, program: Program, updater: Updater, source: Maps, keys: Offsets, rate: float, gain: float):
+    def __init__(
+        self, program: Program, updater: Updater, source: Maps, keys: Offsets, rate: float, gain: float
+    ) -> None:
         super().__init__(program, updater, source)
         self.out, self.keys = source, keys
         self.threshold, self.gain = int(rate * 2**32), np.array([gain], np.float32)
@@ -36,10 +38,8 @@ class Dropout(Layer):
         _, side, _, width = data.shape
         units = np.arange(data[0].size, dtype=np.int32).reshape(width, side * side).T.ravel()  # in `Flatten`'s order
         for lane, samples in self.samples:
-            part = data[samples]
-            self.program.add(
-                lane, drop, part, units, self.keys[samples], self.gain, self.threshold, len(part), len(units)
-            )
+            keys = self.keys[samples]
+            self.program.add(lane, drop, data[samples], units, keys, self.gain, self.threshold, len(keys), len(units))
 
 
 class DropConnect(Dense):

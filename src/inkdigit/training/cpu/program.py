@@ -105,6 +105,7 @@ class Program:
                 if isinstance(part, np.ndarray):
                     self._alive.append(part)
                 call.append(part.ctypes.data if isinstance(part, np.ndarray) else part)
+        assert len(call) - 1 == routine.__code__.co_argcount <= MAX_ARGUMENTS
         self._stages[-1][lane].append(call + [0] * (1 + MAX_ARGUMENTS - len(call)))
 
     def barrier(self) -> None:

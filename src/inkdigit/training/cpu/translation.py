@@ -96,7 +96,7 @@ def _check_convolution(module: nn.Conv2d, source: Maps) -> None:
     square = all(len(set(pair)) == 1 for pair in (module.kernel_size, module.stride, module.padding))
     _require(square and module.groups == 1 and module.dilation == (1, 1) and module.padding_mode == "zeros")
     reach = source.values.shape[1] + 2 * int(module.padding[0]) - module.kernel_size[0]
-    _require(module.in_channels == source.channels and reach >= 0)
+    _require(module.in_channels == source.channels and reach >= 0 and source.values.size < 2**30)  # routes are int32
 
 
 def _require(condition: bool) -> None:
