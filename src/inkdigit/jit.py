@@ -1,4 +1,8 @@
-"""How every Numba kernel is compiled."""
+"""How every Numba kernel is compiled.
+
+Numba keeps a kernel's machine code until the kernel's own file changes. After editing something that kernels in other
+files call, delete the `__pycache__` folders.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
