@@ -8,8 +8,6 @@ from inkdigit.review.job import Job
 from inkdigit.tabular import labelled_files
 from review import pile
 
-NO_TEXT = "\N{EN DASH}"
-
 
 def press(page, *keys):
     """Look at the crop, then press the keys."""
@@ -25,7 +23,7 @@ def stored(results):
 
 def test_a_pile_is_checked_and_exported_by_keyboard_alone(page, serve, results):
     page.goto(serve(Job(results)))
-    expect(page.locator(".entry .value")).to_have_text(["11", "310586", "20", NO_TEXT])
+    expect(page.locator(".entry .value")).to_have_text(["11", "310586", "20", "unread"])
     expect(page.locator(".entry img")).to_have_count(3)
     expect(page.locator("#page .current rect")).to_have_attribute("y", "330")
     press(page, "Space", "Space", "Shift+Space", "Enter")
@@ -106,7 +104,7 @@ def test_results_written_again_under_an_open_page_are_reloaded(page, serve, resu
     write_results(pile.results()[::-1], results)
     page.keyboard.type("55\n")
     expect(page.locator("#notice")).to_contain_text("has been written again")
-    expect(page.locator(".entry .value")).to_have_text(["20", "310586", NO_TEXT])
+    expect(page.locator(".entry .value")).to_have_text(["20", "310586", "unread"])
     assert stored(results) == {5: "17"}
 
 

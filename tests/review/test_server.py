@@ -74,6 +74,13 @@ def test_a_file_that_results_name_is_only_ever_served_as_a_picture(results):
         assert "private" not in response.text
 
 
+def test_a_dim_photo_is_shown_bright(results):
+    pile.cover({"student": "12"}).point(lambda grey: grey * 0.4).save(results.parent / "scans/a.png")
+    client, rows = open_client(results)
+    darkest, lightest = Image.open(io.BytesIO(client.get(f"{rows}/0/crop").data)).getextrema()
+    assert darkest < 30 and lightest > 240
+
+
 def test_crops_are_upright_and_a_box_off_the_page_says_so(results):
     row = pile.results()[0]
     write_results(

@@ -2,8 +2,10 @@
 
 import io
 import threading
+from bisect import bisect_left
 from collections import OrderedDict
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 
 from PIL import Image
@@ -15,6 +17,7 @@ from inkdigit.reading.results import Box
 _CACHED_PIXELS = 300_000_000
 _CACHED_PAGES = 32
 _CROP_SIDE_PX = 1000
+_LARGEST_GAIN = 3
 
 
 @dataclass
@@ -61,9 +64,19 @@ def cut_with_surroundings(page: Image.Image, box: Box, turn_deg: int) -> Image.I
     x_px, y_px = (across_px, along_px) if turn_deg % 180 else (along_px, across_px)
     inner = _within(page, box)
     outer = _within(page, Box(box.x - x_px, box.y - y_px, box.width + 2 * x_px, box.height + 2 * y_px))
-    crop = page.crop(outer).point(lambda grey: grey * 0.82)
-    crop.paste(page.crop(inner), (inner[0] - outer[0], inner[1] - outer[1]))
+    bright = brightened(page.crop(outer))
+    place = (inner[0] - outer[0], inner[1] - outer[1], inner[2] - outer[0], inner[3] - outer[1])
+    crop = bright.point(lambda grey: grey * 0.82)
+    crop.paste(bright.crop(place), place)
     return shrunk(crop, _CROP_SIDE_PX).rotate(-turn_deg, expand=True)
+
+
+def brightened(picture: Image.Image) -> Image.Image:
+    """Make the paper of a dim photo white. A gain alone, unlike stretched contrast, turns no grain into ink."""
+    running_counts = list(accumulate(picture.histogram()))
+    paper = bisect_left(running_counts, 0.98 * running_counts[-1])
+    gain = min(max(250 / max(paper, 1), 1), _LARGEST_GAIN)
+    return picture.point(lambda grey: min(grey * gain, 255))
 
 
 def shrunk(picture: Image.Image, side_px: int) -> Image.Image:

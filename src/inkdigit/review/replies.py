@@ -7,7 +7,7 @@ from flask import Response
 from PIL import Image
 
 from inkdigit.reading.results import Result
-from inkdigit.review.pictures import as_jpeg, shrunk
+from inkdigit.review.pictures import as_jpeg, brightened, shrunk
 
 Plain = dict[str, Any]
 Shown = tuple[Any, ...]
@@ -26,4 +26,4 @@ def shown(result: Result, correction: str | None = None) -> Shown:
 def preview(page: Image.Image, page_count: int = 1, side_px: int = 1600) -> Response:
     """Return a reduced page, with the size in which its boxes are measured."""
     headers = {"Page-Width": str(page.width), "Page-Height": str(page.height), "Page-Count": str(page_count)}
-    return Response(as_jpeg(shrunk(page, side_px)), mimetype="image/jpeg", headers=headers)
+    return Response(as_jpeg(brightened(shrunk(page, side_px))), mimetype="image/jpeg", headers=headers)

@@ -15,7 +15,12 @@ export function showCard(row, rank) {
   const buttons = readings.map(([text, chance]) => {
     const value = element("span", { className: "value" }, ...(text === row.text ? marked(row) : [text || "empty"]));
     const onclick = () => setText(text);
-    return element("button", { value: text, tabIndex: -1, onclick }, value, element("small", {}, percent(chance)));
+    return element(
+      "button",
+      { value: text, tabIndex: -1, onclick },
+      value,
+      element("small", {}, chance ? percent(chance) : ""),
+    );
   });
   byId("alternatives").replaceChildren(...buttons);
   showVerdict(row);

@@ -16,6 +16,8 @@ export function svgElement(tag, attributes = {}, ...children) {
 }
 
 export const badge = (status) => element("span", { className: `badge ${status}` }, status);
+export const valueOf = (text, status) =>
+  element("span", { className: text ? "value" : "value none" }, text || (status === "failed" ? "unread" : "empty"));
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const isUndo = (event) => (event.ctrlKey || event.metaKey) && !event.shiftKey && event.key.toLowerCase() === "z";
 

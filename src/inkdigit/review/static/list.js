@@ -1,6 +1,6 @@
 // The list of crops and readings. Only the rows in sight exist, so 100,000 scroll as lightly as ten.
 
-import { badge, byId, element } from "./dom.js";
+import { badge, byId, element, valueOf } from "./dom.js";
 import { fileOf, nameOf, stateOf, textOf } from "./job.js";
 
 const ROW_PX = 58;
@@ -41,7 +41,7 @@ function makeEntry(row, index, url) {
     "div",
     { className: "entry", role: "listitem", title: fileOf(row) },
     element("span", { className: "thumbnail" }, url ? element("img", { src: url, alt: "" }) : ""),
-    element("span", { className: "value" }, textOf(row) || "–"),
+    valueOf(textOf(row), stateOf(row)),
     badge(stateOf(row)),
     element("span", { className: "quiet" }, `${nameOf(row)} · ${fileOf(row).split(/[/\\]/).pop()}`),
   );

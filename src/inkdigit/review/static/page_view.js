@@ -1,6 +1,6 @@
 // A page with boxes on it, as an SVG whose units are the page's own pixels.
 
-import { badge, element, percent, sentence, svgElement } from "./dom.js";
+import { badge, element, percent, sentence, svgElement, valueOf } from "./dom.js";
 
 export class PageView {
   #holder;
@@ -66,7 +66,7 @@ export function showReadings(results, list, view, page) {
   const boxes = results.map((result) => result.box && view?.box(result.box, result.status, result.text));
   view?.draw(boxes.filter(Boolean));
   const entries = results.map(({ field, text, status, confidence, reason, alternatives }, index) => {
-    const entry = element("div", {}, element("span", { className: "value" }, text || "–"), badge(status));
+    const entry = element("div", {}, valueOf(text, status), badge(status));
     if (status !== "failed") entry.append(percent(confidence));
     if (field) entry.prepend(element("p", {}, field));
     if (reason) entry.append(element("p", {}, sentence(reason)));
