@@ -22,9 +22,8 @@ def visible_files(folder: Path | str, _above: frozenset[Path] = frozenset()) -> 
     if real in _above:  # a link back up would never end
         return
     with os.scandir(folder) as scan:
-        entries = [
-            (_counting_order(entry.name), entry.path, entry.is_dir()) for entry in scan if not is_hidden(entry.name)
-        ]
+        shown = (entry for entry in scan if not is_hidden(entry.name))
+        entries = [(_counting_order(entry.name), entry.path, entry.is_dir()) for entry in shown]
     for _, path, is_folder in sorted(entries):
         if is_folder:
             yield from visible_files(path, _above | {real})

@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,8 +54,7 @@ def read_text(path: Path) -> str:
 
 def delimiter_of(text: str) -> str:
     """Return the character that splits the most of the first rows of `text` into equally many columns."""
-    head = [line for line in text[:1_000_000].split("\n", 4 * _HEAD_ROWS)[: 4 * _HEAD_ROWS] if line.strip()]
-    unquoted = [re.sub(r'"[^"]*"', "", line) for line in head]
+    unquoted = re.sub(r'"[^"]*"', "", text[:200_000]).split("\n", 4 * _HEAD_ROWS)[: 4 * _HEAD_ROWS]
 
     def agreeing_rows(delimiter: str) -> int:
         widths = Counter(line.count(delimiter) for line in unquoted if delimiter in line)
@@ -150,8 +149,10 @@ def _only_column_of_numbers(path: Path) -> list[tuple[int, str]]:
     if len(columns) > 1:
         raise InkdigitError(f"{path} has {len(columns)} columns of numbers; name the one to use, or keep only that one")
     entries = [(line, cells[index]) for line, cells in table for index in columns if index < len(cells)]
-    first = next((place for place, (_, value) in enumerate(entries) if _NUMBER.fullmatch(value)), 0)
-    return entries[first:]
+    # Titles and the heading come first. A title may hold a lone number, such as the year.
+    words = [place for place, (_, value) in enumerate(entries[:3]) if value and not any(map(str.isdigit, value))]
+    body = entries[words[-1] + 1 :] if words and not _NUMBER.fullmatch(table[0].cells[0]) else entries
+    return list(dropwhile(lambda entry: not _NUMBER.match(entry[1]), body))
 
 
 def _listed_files(table: Path) -> Iterator[tuple[Path, str]]:

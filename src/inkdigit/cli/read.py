@@ -5,24 +5,29 @@ from __future__ import annotations
 import io
 import os
 import sys
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
+from inkdigit.cli.progress import progress_bar
 from inkdigit.errors import UsageError
 
 if TYPE_CHECKING:
-    from inkdigit.jobs.job import Job
+    from inkdigit.jobs.job import Job, Progress
     from inkdigit.reading.arrangement import Rows
     from inkdigit.reading.results import Result
     from inkdigit.reading.writers import Format
 
 _OUTPUT, _RULES, _WORK = "Output", "Rules", "Long jobs"
 _FAILURES_SHOWN = 20
+_QUIET_S = 1.5
 
 
 def command(
@@ -97,22 +102,19 @@ def command(
     statuses: Counter[str] = Counter()
     _write(job, output, format or format_for(output), rows, statuses)
     if output:
-        counts = ", ".join(
-            f"{statuses[name]:,} {name}" for name in ("ok", "unsure", "blank", "failed") if statuses[name]
-        )
+        counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
         _say(f"Wrote {output}: {counts}")
     raise typer.Exit(1 if statuses["failed"] else 0)
 
 
 def _write(job: Job, output: Path | None, format: Format, rows: Rows, statuses: Counter[str]) -> None:
-    from inkdigit.cli.progress import progress_bar
     from inkdigit.reading.writers import write_results, write_stream
 
     if output:
         job.check_output(output)
     is_kept = output is not None and (output.is_file() or not output.exists())
     try:
-        with progress_bar() as progress:
+        with _progress(is_wanted=bool(output) or not sys.stdout.isatty()) as progress:
             if output and is_kept:
                 with job.resumed(output, progress) as results:
                     write_results(_counted(results, statuses), output, format, rows)
@@ -125,15 +127,27 @@ def _write(job: Job, output: Path | None, format: Format, rows: Rows, statuses: 
                 write_stream(_counted(job.results(progress), statuses), sys.stdout, format, rows)
                 sys.stdout.flush()
     except KeyboardInterrupt:
-        _say(
-            "inkdigit: stopped; "
-            + ("the same command goes on from here" if is_kept else "with --output a job can go on")
-        )
+        advice = "the same command goes on from here" if is_kept else "with --output, a stopped job can go on"
+        _say(f"inkdigit: stopped; {advice}")
         raise typer.Exit(130) from None
     except OSError:
         if not output:  # Python would meet the same closed pipe or full disk again as it exits, and say so at length.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise
+
+
+@contextmanager
+def _progress(*, is_wanted: bool) -> Iterator[Progress]:
+    """Show progress once a job proves long, unless results are scrolling past on the same screen."""
+    started_s = time.monotonic()
+    with ExitStack() as stack:
+        bar = cache(lambda: stack.enter_context(progress_bar()))
+
+        def show(activity: str, done: int, total: int) -> None:
+            if is_wanted and time.monotonic() - started_s > _QUIET_S:
+                bar()(activity, done, total)
+
+        yield show
 
 
 def _counted(results: Iterable[Result], statuses: Counter[str]) -> Iterator[Result]:

@@ -4,7 +4,7 @@ Rough guesses are each fitted by coarse landmarks. The best must then beat every
 page, such as one row lower or upside down. Fine landmarks confirm it, and bend it to follow folds and curls.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -12,12 +12,12 @@ import numpy as np
 
 from inkdigit.errors import InkdigitError, UsageError
 from inkdigit.forms.guesses import from_keypoints, from_outlines, keypoints_of, repeats_of
-from inkdigit.forms.ink import Matrix, Picture, Points, corners_of, moved, resized
+from inkdigit.forms.ink import Matrix, Picture, Points, corners_of, moved, resized, sheet_around
 from inkdigit.forms.landmarks import FOUND, Landmarks, Pyramid, Sighting
 from inkdigit.images import Grey
 from inkdigit.reading.results import Box
 
-_KEYPOINT_SIDES_PX = (400, 900)  # the second only when the first fails: a small form in a wide photo
+_KEYPOINT_SIDES_PX = (320, 800)  # the second only when the first fails: a small form in a wide photo
 _MAX_PAGE_SIDE_PX = 4000
 _MIN_LANDMARKS = 8
 _MIN_SHARE_FOUND = 0.45
@@ -25,6 +25,8 @@ _MIN_SHARE_NEAR_FIELD = 0.25
 _MIN_SHARE_IN_VIEW = 0.3
 _FITS = 4
 _CLIMBS = 8
+_CLEAR_LEAD, _LEAST_LEAD = 3.0, 1.7  # by coarse landmarks, and failing that by fine ones
+_NOT_THIS_FORM = "the page is not this form"
 DEBUG = {}
 
 
@@ -34,11 +36,28 @@ class WrongPageError(InkdigitError):
 
 class _Fit(NamedTuple):
     matrix: Matrix
-    likeness: Picture  # of each coarse landmark; 0 where it is not in its place
+    likeness: Picture  # of each landmark; 0 where it is not in its place
+    in_view: Picture
 
     @property
     def score(self) -> float:
-        return float(np.sum(self.likeness**2))
+        """A landmark beyond the picture's edge costs less than one that should be there and is not."""
+        seen = np.count_nonzero(self.in_view)
+        return float(np.sum(self.likeness**2) * (1 + 0.5 * (len(self.in_view) - seen) / max(seen, 1)))
+
+    def lead_over(self, rival: "_Fit") -> float:
+        """Return by how many standard errors more landmarks speak for this fit than for `rival`."""
+        # Handwriting on the reference matches a little by chance, which must not count as a vote.
+        difference = np.maximum(self.likeness, FOUND - 0.1) - np.maximum(rival.likeness, FOUND - 0.1)
+        votes = np.sign(difference) * (np.abs(difference) > 0.2) * np.where(self.in_view & rival.in_view, 1, 0.25)
+        return float(votes.sum() / np.sqrt(np.sum(votes**2) + 1))
+
+
+class _Bend(NamedTuple):
+    """A fit by fine landmarks, with how far each lies from where the perspective alone puts it."""
+
+    fit: _Fit
+    shifts: Points
 
 
 class Aligner:
@@ -47,112 +66,111 @@ class Aligner:
     def __init__(self, reference: Grey, boxes: Sequence[Box]) -> None:
         self._reference = reference
         self._corners = np.stack([corners_of(*box) for box in boxes])
-        self._coarse = Landmarks(reference, boxes, side_px=280, patch_px=25, cells=11)
-        self._fine = Landmarks(reference, boxes, side_px=560, patch_px=37, cells=16)
+        sheet = sheet_around(reference, self._corners.mean(axis=1))
+        self._coarse = Landmarks(reference, sheet, boxes, side_px=280, patch_px=25, cells=11)
+        self._fine = Landmarks(reference, sheet, boxes, side_px=560, patch_px=37, cells=16)
         if min(len(self._coarse.places), len(self._fine.places)) < _MIN_LANDMARKS:
             raise UsageError("the reference picture has too little print outside the fields to align pages by")
-        self._keypoints = keypoints_of(reference, _KEYPOINT_SIDES_PX[0])
+        self._keypoints = keypoints_of(reference, _KEYPOINT_SIDES_PX[0], sheet)
         coarse = self._coarse
         self._repeats = [coarse.to_reference @ repeat @ coarse.to_small for repeat in repeats_of(coarse.pattern)]
 
     def locate(self, grey: Grey) -> list[Points | None]:
-        """Return each box's corners on the page, clockwise from its top left; None where the print around it differs."""
+        """Return each box's corners, clockwise from its top left; None for a box where the print around differs."""
         if min(grey.shape) < 48:
             raise WrongPageError("the picture is too small to be this form")
         small, to_small = resized(grey, min(_MAX_PAGE_SIDE_PX / max(grey.shape), 1))
         page = Pyramid(small)
-        refusal = WrongPageError("the page is not this form")
+        refusal = WrongPageError(_NOT_THIS_FORM)
         fits: list[_Fit] = []
-        for side_px in _KEYPOINT_SIDES_PX:
-            guesses = list(from_keypoints(self._keypoints, keypoints_of(small, side_px)))
-            if side_px == _KEYPOINT_SIDES_PX[0]:
-                guesses += from_outlines(self._reference, small)
-            fits += self._fit_best(page, guesses)
-            try:
-                if fits:
-                    placed = self._place(page, self._only_winner(page, fits))
-                    return [None if corners is None else moved(np.linalg.inv(to_small), corners) for corners in placed]
-            except WrongPageError as error:
-                refusal = error
+        for guesses in self._rounds_of_guesses(small):
+            before = _best_of(fits)
+            promising = sorted(guesses, key=lambda guess: -self._coarse.correlation(page, guess))
+            self._add_fits(page, promising[:_FITS], fits)
+            if _best_of(fits) is not before:
+                try:
+                    return self._boxes(self._only_winner(page, fits), np.linalg.inv(to_small))
+                except WrongPageError as error:
+                    refusal = error
         raise refusal
 
-    def _fit_best(self, page: Pyramid, guesses: Iterable[Matrix]) -> list[_Fit]:
-        """Fit the most promising guesses that differ from each other."""
-        sound = [guess for guess in guesses if self._is_sound(guess)]
-        fits: list[_Fit] = []
-        for guess in sorted(sound, key=lambda guess: -self._coarse.correlation(page, guess))[: 2 * _FITS]:
-            if len(fits) < _FITS and not any(self._agree(guess, fit.matrix) for fit in fits):
-                fits += self._fit(page, guess)
-        return fits
+    def _rounds_of_guesses(self, grey: Picture) -> Iterator[Iterable[Matrix]]:
+        """Yield the cheap guesses first. Most pages need no others."""
+        usual_px, closer_px = _KEYPOINT_SIDES_PX
+        yield filter(self._is_sound, from_keypoints(self._keypoints, keypoints_of(grey, usual_px)))
+        yield filter(self._is_sound, from_outlines(self._reference, grey))
+        yield filter(self._is_sound, from_keypoints(self._keypoints, keypoints_of(grey, closer_px)))
 
-    def _fit(self, page: Pyramid, matrix: Matrix) -> list[_Fit]:
-        """Return the fit that `matrix` settles into, if it does."""
-        coarse, best = self._coarse, []
+    def _add_fits(self, page: Pyramid, guesses: Iterable[Matrix], fits: list[_Fit]) -> None:
+        """Add to `fits` what each guess that is not among them yet settles into."""
+        for guess in guesses:
+            if not any(self._agree(guess, fit.matrix) for fit in fits):
+                fits += self._settle(page, guess, to_beat=max((fit.score for fit in fits), default=0))
+
+    def _settle(self, page: Pyramid, matrix: Matrix, to_beat: float) -> list[_Fit]:
+        """Correct `matrix` by its landmarks for as long as that pays. Return the best fit on the way, if any."""
+        coarse = self._coarse
+        fits: list[_Fit] = []
         for _ in range(5):
             sighting = coarse.sight(page, matrix, reach_px=8)
             correction = _correction(coarse, sighting)
-            if correction is None or not self._is_sound(matrix @ correction):
+            if correction is None or not self._is_sound(matrix := matrix @ correction):
                 break
-            matrix = matrix @ correction
-            in_place = np.linalg.norm(moved(correction, coarse.places) - sighting.places, axis=1) < 3.5 * coarse.pixel
-            fit = _Fit(matrix, sighting.likeness * (in_place & (sighting.likeness > FOUND)))
-            if best and fit.score < 1.03 * best[0].score:
-                return [max(fit, best[0], key=lambda fit: fit.score)]
-            best = [fit]
-            if np.abs(moved(correction, coarse.places) - coarse.places).max() < 1.5 * coarse.pixel:
+            corrected = moved(correction, coarse.places)
+            in_place = np.linalg.norm(corrected - sighting.places, axis=1) < 3.5 * coarse.pixel
+            fits.append(_Fit(matrix, sighting.likeness * (in_place & (sighting.likeness > FOUND)), sighting.in_view))
+            is_still = np.abs(corrected - coarse.places).max() < 2 * coarse.pixel
+            has_stalled = len(fits) > 1 and fits[-1].score < 1.03 * fits[-2].score
+            if is_still or has_stalled or fits[-1].score < min(0.4 * len(fits), 0.8) * to_beat:
                 break
-        return best
+        return sorted(fits, key=lambda fit: fit.score)[-1:]
 
-    def _only_winner(self, page: Pyramid, fits: list[_Fit]) -> _Fit:
-        """Return the best fit after trying the form's own repeats, unless another is about as good."""
-        best = max(fits, key=lambda fit: fit.score)
-        if np.count_nonzero(best.likeness) < 0.5 * _MIN_SHARE_IN_VIEW * len(best.likeness):
-            raise WrongPageError("the page is not this form")
+    def _only_winner(self, page: Pyramid, fits: list[_Fit]) -> _Bend:
+        """Try the form's own repeats, then confirm the best fit, and that no other is about as good."""
+        best = None
         for _ in range(_CLIMBS):
-            for guess in (best.matrix @ repeat for repeat in self._repeats):
-                if self._is_sound(guess) and not any(self._agree(guess, fit.matrix) for fit in fits):
-                    fits += self._fit(page, guess)
-            before, best = best, max(fits, key=lambda fit: fit.score)
-            if best is before:
+            if (leader := max(fits, key=lambda fit: fit.score)) is best:
                 break
-        DEBUG["fits"] = len(fits)
-        DEBUG["margin"] = 99
-        for rival in fits:
-            if not self._agree(rival.matrix, best.matrix, at_fields=True):
-                lead = best.likeness - rival.likeness
-                wins, losses = np.count_nonzero(lead > 0.2), np.count_nonzero(lead < -0.2)
-                DEBUG["margin"] = min(DEBUG["margin"], round((wins - losses) / (wins + losses + 1) ** 0.5, 1))
-                if wins - losses < 1.7 * (wins + losses + 1) ** 0.5:
-                    self._place(page, best)  # another form altogether is the better reason
-                    raise WrongPageError(
-                        "the form fits the page in more than one way; show more of its edges and headings"
-                    )
-        return best
-
-    def _place(self, page: Pyramid, fit: _Fit) -> list[Points | None]:
-        """Confirm a fit with fine landmarks, and move each box as the landmarks around it have moved."""
-        fine = self._fine
-        sighting = fine.sight(page, fit.matrix, reach_px=9)
-        shifts = sighting.places - fine.places
-        weights = np.where(sighting.likeness > FOUND, sighting.likeness**4, 0)
-        for tolerance_px in (5, 3, 2.5):
-            # A landmark counts only if it has moved as its neighbours have: paper bends smoothly.
-            errors = np.linalg.norm(shifts - _smoothed(fine, fine.places, shifts, weights, leave_out=True), axis=1)
-            weights = np.where(sighting.likeness > FOUND, sighting.likeness**4, 0) * (
-                errors < tolerance_px * fine.pixel
-            )
-        found, in_view = weights > 0, sighting.in_view
-        DEBUG["share"] = round(found.sum() / max(in_view.sum(), 1), 2)
-        DEBUG["seen"] = (sighting, found, fit)
-        if found.sum() < max(_MIN_SHARE_FOUND * in_view.sum(), _MIN_LANDMARKS):
-            raise WrongPageError("the page is not this form")
+            best = leader
+            if np.count_nonzero(best.likeness) < 0.7 * _MIN_SHARE_FOUND * best.in_view.sum():
+                raise WrongPageError(_NOT_THIS_FORM)
+            self._add_fits(page, filter(self._is_sound, [best.matrix @ repeat for repeat in self._repeats]), fits)
+        best = max(fits, key=lambda fit: fit.score)
+        close = [fit for fit in fits if fit is not best and best.lead_over(fit) < _CLEAR_LEAD]
+        rivals = [fit for fit in close if not self._agree(fit.matrix, best.matrix, at_fields=True)]
+        bends = [self._bend(page, fit.matrix) for fit in (best, *rivals)]
+        winner = max(bends, key=lambda bend: bend.fit.score)
+        found, in_view = np.count_nonzero(winner.fit.likeness), winner.fit.in_view
+        DEBUG.update(fits=len(fits), rivals=len(rivals), share=found / max(in_view.sum(), 1), seen=winner)
+        if found < max(_MIN_SHARE_FOUND * in_view.sum(), _MIN_LANDMARKS):
+            raise WrongPageError(_NOT_THIS_FORM)
         if in_view.mean() < _MIN_SHARE_IN_VIEW:
             raise WrongPageError("too little of the form is in the picture")
-        corners = self._corners.reshape(-1, 2)
-        bent = moved(fit.matrix, corners + _smoothed(fine, corners, shifts, weights)).reshape(-1, 4, 2)
-        nearness = _nearness(fine, self._corners.mean(axis=1))
-        shares = (nearness @ found) / (nearness @ in_view + 1e-12)
-        DEBUG["near"] = round(shares.min(), 2)
+        others = [bend.fit for bend in bends if not self._agree(bend.fit.matrix, winner.fit.matrix, at_fields=True)]
+        DEBUG["margin"] = min([winner.fit.lead_over(other) for other in others] + [99])
+        if any(winner.fit.lead_over(other) < _LEAST_LEAD for other in others):
+            raise WrongPageError("the form fits the page in more than one way; show more of its edges and headings")
+        return winner
+
+    def _bend(self, page: Pyramid, matrix: Matrix) -> _Bend:
+        """Find the fine landmarks. One counts only if it has moved as its neighbours have: paper bends smoothly."""
+        fine = self._fine
+        sighting = fine.sight(page, matrix, reach_px=9)
+        shifts = sighting.places - fine.places
+        kept = likeness = sighting.likeness * (sighting.likeness > FOUND)
+        neighbours = _nearness(fine, fine.places) * (1 - np.eye(len(shifts)))
+        for tolerance_px in (5, 3, 2.5):
+            errors = np.linalg.norm(shifts - _average(shifts, neighbours * kept**4), axis=1)
+            kept = likeness * (errors < tolerance_px * fine.pixel)
+        return _Bend(_Fit(matrix, kept, sighting.in_view), shifts)
+
+    def _boxes(self, bend: _Bend, to_page: Matrix) -> list[Points | None]:
+        """Move each corner as the landmarks around it have moved."""
+        corners, (matrix, likeness, in_view) = self._corners.reshape(-1, 2), bend.fit
+        nearness = _nearness(self._fine, corners)
+        bent = moved(to_page @ matrix, corners + _average(bend.shifts, nearness * likeness**4)).reshape(-1, 4, 2)
+        shares = _average(likeness[:, None] > 0, nearness * in_view).reshape(-1, 4).mean(axis=1)
+        DEBUG["near"] = shares.min()
         return [box if share >= _MIN_SHARE_NEAR_FIELD else None for box, share in zip(bent, shares, strict=True)]
 
     def _is_sound(self, matrix: Matrix) -> bool:
@@ -162,13 +180,11 @@ class Aligner:
         if not np.isfinite(matrix).all() or not (depths / (depths.sum() or 1)).min() > 0.1:
             return False
         seen = moved(matrix, frame)
-        stretch = np.linalg.norm(seen - np.roll(seen, 1, 0), axis=1) / np.linalg.norm(
-            frame - np.roll(frame, 1, 0), axis=1
-        )
+        seen_sides, sides = (np.linalg.norm(quad - np.roll(quad, 1, 0), axis=1) for quad in (seen, frame))
+        stretch = seen_sides / sides
+        least_area = max(64**2, 0.5 * stretch.mean() ** 2 * self._reference.size)
         area = cv2.contourArea(seen.astype(np.float32), oriented=True)
-        return bool(
-            area > max(64**2, 0.5 * stretch.mean() ** 2 * self._reference.size) and stretch.max() < 2.5 * stretch.min()
-        )
+        return bool(area > least_area and stretch.max() < 2.5 * stretch.min())
 
     def _agree(self, first: Matrix, second: Matrix, *, at_fields: bool = False) -> bool:
         """Return whether two guesses are the same to within a few coarse pixels, or would read the same ink."""
@@ -176,7 +192,11 @@ class Aligner:
         apart = np.abs(moved(np.linalg.inv(second) @ first, points) - points)
         if at_fields:
             return bool(np.median((apart / (self._corners[:, 2] - self._corners[:, 0])).max(axis=1)) < 0.5)
-        return bool(np.median(apart.max(axis=1)) < 3 * self._coarse.pixel)
+        return bool(np.quantile(apart.max(axis=1), 0.9) < 2 * self._coarse.pixel)
+
+
+def _best_of(fits: list[_Fit]) -> _Fit | None:
+    return max(fits, key=lambda fit: fit.score, default=None)
 
 
 def _correction(landmarks: Landmarks, sighting: Sighting) -> Matrix | None:
@@ -196,11 +216,7 @@ def _nearness(landmarks: Landmarks, points: Points) -> Picture:
     return nearness
 
 
-def _smoothed(
-    landmarks: Landmarks, points: Points, shifts: Points, weights: Picture, leave_out: bool = False
-) -> Points:
-    nearness = _nearness(landmarks, points) * weights
-    if leave_out:
-        np.fill_diagonal(nearness, 0)
-    smoothed: Points = nearness @ shifts / (nearness.sum(axis=1, keepdims=True) + 1e-12)
-    return smoothed
+def _average(values: Picture, weights: Picture) -> Picture:
+    """Return an average of the landmarks' `values` for each row of `weights`."""
+    average: Picture = weights @ values / (weights.sum(axis=1, keepdims=True) + 1e-12)
+    return average

@@ -34,12 +34,32 @@ def ink_of(grey: Picture) -> Picture:
     paper = cv2.resize(cv2.medianBlur(small, 5), (width, height)).astype(np.float32)
     darker = paper - grey
     sample = darker[::3, ::3]
-    if float(np.sum(sample * sample * sample)) < 0:  # light ink on dark
+    # Counting the strongest pixels, not summing them, so that a sheet's bright corners cannot outvote thin print.
+    if np.sign(sample[np.abs(sample) > np.quantile(np.abs(sample), 0.985)]).sum() < 0:  # light ink on dark
         darker, paper = -darker, 255 - paper
     ink = np.maximum(darker / (paper + 16), 0)
     strong = max(float(np.quantile(ink[::3, ::3], 0.97)), 0.02)
     softened: Picture = ink / (ink + np.float32(0.6 * strong))
     return softened
+
+
+def sheet_around(grey: Picture, points: Points) -> Points:
+    """Return the outline of the paper that holds `points`, a little inside its edge. A desk is no part of a form."""
+    small, to_small = resized(grey, 240 / grey.size**0.5)
+    paper = cv2.medianBlur(cv2.morphologyEx(small, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)), 5)
+    steps = cv2.morphologyEx(paper, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0.07 * paper.astype(np.float32) + 2
+    _, regions = cv2.connectedComponents((~steps).astype(np.uint8), connectivity=4)
+    x, y = np.clip(moved(to_small, points).round().astype(int), 0, np.array(small.shape[::-1]) - 1).T
+    held = np.isin(regions, regions[y, x]) & ~steps
+    if held.mean() < 0.15 or min(small.shape) < 48:  # not paper on a desk, but chalk, say, or a shaded form
+        return corners_of(0, 0, *grey.shape[::-1])
+    inside = cv2.erode(filled(cv2.convexHull(cv2.findNonZero(held.astype(np.uint8))), small.shape), np.ones((7, 7)))
+    return moved(np.linalg.inv(to_small), cv2.convexHull(cv2.findNonZero(inside)))
+
+
+def filled(outline: Points, shape: tuple[int, ...]) -> Picture:
+    """Return a picture of `shape` that is 1 inside a convex outline and 0 outside it."""
+    return cv2.fillConvexPoly(np.zeros(shape, np.float32), outline.clip(-1e6, 1e6).round().astype(np.int32), 1)
 
 
 def moved(matrix: Matrix, points: Points) -> Points:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from inkdigit.forms.ink import Matrix, Picture, Points, corners_of, ink_of, moved, resized
+from inkdigit.forms.ink import Matrix, Picture, Points, corners_of, filled, ink_of, moved, resized
 from inkdigit.reading.results import Box
 
 FOUND = 0.55  # the correlation at which a patch counts as found
@@ -42,14 +42,16 @@ class Pyramid:
 class Landmarks:
     """The reference at one scale, with a patch at the most distinctive point of each cell of a grid."""
 
-    def __init__(self, reference: Picture, boxes: Sequence[Box], side_px: int, patch_px: int, cells: int) -> None:
+    def __init__(
+        self, reference: Picture, sheet: Points, boxes: Sequence[Box], side_px: int, patch_px: int, cells: int
+    ) -> None:
         small, self.to_small = resized(reference, side_px / reference.size**0.5)
         self.to_reference = np.linalg.inv(self.to_small)
         self.pixel = float(self.to_reference[0, 0])
         self._half = patch_px // 2
         self._size = small.shape[1], small.shape[0]
         # What is written in the fields differs from sheet to sheet, so neither picture shows it.
-        shown = np.ones(small.shape, np.float32)
+        shown = filled(moved(self.to_small, sheet), small.shape)
         for x, y, width, height in boxes:
             rim = 0.2 * min(width, height)
             inside = moved(self.to_small, corners_of(x + rim, y + rim, width - 2 * rim, height - 2 * rim))
@@ -81,18 +83,16 @@ class Landmarks:
         # On squared paper several places fit as well; the nearest is the likeliest.
         best = (scores - 0.1 * np.linalg.norm(offsets, axis=1) / reach_px).argmax(axis=1)
         on_page = moved(matrix, self.places)
-        in_view = ((on_page >= 0) & (on_page < page.shape[::-1])).all(axis=1)
+        in_view: Picture = np.minimum(on_page, page.shape[::-1] - on_page).min(axis=1) >= 0
         likeness = scores[np.arange(len(best)), best] * in_view
         return Sighting(moved(self.to_reference, self._centres + offsets[best]), likeness, in_view)
 
     def _view(self, page: Pyramid, matrix: Matrix) -> Picture:
         to_page = matrix @ self.to_reference
-        covered = np.zeros(self._size[::-1], np.float32)
+        seen = self._pattern_of(page.warped(to_page, self._size))
         outline = moved(np.linalg.inv(to_page), corners_of(0, 0, *page.shape[::-1]))
-        if not cv2.isContourConvex(outline.astype(np.float32)):  # the page reaches past the form's horizon
-            return self._pattern_of(page.warped(to_page, self._size))
-        cv2.fillConvexPoly(covered, outline.clip(-1e6, 1e6).round().astype(np.int32), 1)
-        seen: Picture = self._pattern_of(page.warped(to_page, self._size)) * covered
+        if cv2.isContourConvex(outline.astype(np.float32)):  # or else the page reaches past the form's horizon
+            seen *= filled(outline, seen.shape)
         return seen
 
     def _pattern_of(self, grey: Picture) -> Picture:

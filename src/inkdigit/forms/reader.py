@@ -64,28 +64,25 @@ class FormReader:
     def _read_field(self, grey: Grey, field: Field, corners: Points | None) -> Result:
         if corners is None:
             return Result(status="failed", reason="the print around this field is hidden, or is not the reference's")
-        across, down = (
-            corners[1] - corners[0] + corners[2] - corners[3],
-            corners[3] - corners[0] + corners[2] - corners[1],
-        )
         # The box keeps its shape, and about as many pixels as the page has for it.
-        scale = (np.hypot(*across) * np.hypot(*down) / (4 * field.box.width * field.box.height)) ** 0.5
+        scale = (cv2.contourArea(corners.astype(np.float32)) / (field.box.width * field.box.height)) ** 0.5
         size = max(round(field.box.width * scale), 1), max(round(field.box.height * scale), 1)
         page_size = np.array(grey.shape[::-1])
         low, high = corners.min(axis=0) + 0.5, corners.max(axis=0) + 0.5
         if max(-low.min(), (high - page_size).max()) > _OVERHANG * min(size):
             return Result(status="failed", reason="this field is not wholly in the picture")
-        (left, top), (right, bottom) = (
-            np.floor(low).clip(0).astype(int).tolist(),
-            np.minimum(np.ceil(high), page_size).astype(int).tolist(),
-        )
-        to_patch = matrix_between(corners_of(0, 0, *size), corners - (left, top))
-        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+        left, top = np.maximum(np.floor(low), 0).astype(int).tolist()
+        right, bottom = np.minimum(np.ceil(high), page_size).astype(int).tolist()
         crop = cv2.warpPerspective(
-            grey[top:bottom, left:right], to_patch, size, flags=flags, borderMode=cv2.BORDER_REPLICATE
+            grey[top:bottom, left:right],
+            matrix_between(corners - (left, top), corners_of(0, 0, *size)),
+            size,
+            flags=cv2.INTER_CUBIC,
+            borderMode=cv2.BORDER_REPLICATE,
         )
         result = judge(self._reader.examine(np.asarray(crop, np.uint8)), field.rules, self._reader.max_error)
-        turn_deg = -90 * round(np.arctan2(across[1], across[0]) / (np.pi / 2)) % 360
+        rightwards = corners[1] - corners[0]
+        turn_deg = -90 * round(np.arctan2(rightwards[1], rightwards[0]) / (np.pi / 2)) % 360
         return replace(result, box=Box(left, top, right - left, bottom - top), turn_deg=turn_deg)
 
 

@@ -173,7 +173,7 @@ def _sum(stored: dict[str, Any], number: int, groups: dict[str, list[str]]) -> S
         entry = _known_keys(stored, _SUM_KEYS)
         if not _typed(entry, "parts", list) or ("equals" in entry) == ("at_most" in entry):
             raise UsageError("it needs parts, and one of equals and at_most")
-        total = entry.get("equals", entry.get("at_most"))
+        total = entry["equals" if "equals" in entry else "at_most"]
         if type(total) in (int, float) and abs(total) < 1e100:
             total = Decimal(str(total))
         elif len(named := _picked(total, groups)) == 1:

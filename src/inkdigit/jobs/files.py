@@ -17,9 +17,10 @@ _MODEL_TAIL_BYTES = 4_000_000
 
 def list_inputs(paths: Iterable[str]) -> tuple[list[str], list[str]]:
     """Return the files to read, with folders expanded, and the files in those folders that were passed over."""
-    inputs, skipped = [], []
+    inputs: list[str] = []
+    skipped: list[str] = []
     for path in paths:
-        pictures = []
+        pictures: list[str] = []
         for found in visible_files(path) if Path(path).is_dir() else ():
             if not found.lower().endswith(_COMPANIONS):
                 (pictures if is_named_as_picture(found) else skipped).append(found)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from inkdigit.errors import InkdigitError, UsageError
 from inkdigit.reading.reader import WEIGHTS, Layout, Reader
@@ -38,7 +38,8 @@ class Settings:
 
     def seen_from_anywhere(self) -> Self:
         """Return these settings with absolute paths, for workers that started in another folder."""
-        return replace(self, **{name: path.absolute() for name, path in vars(self).items() if isinstance(path, Path)})
+        paths: dict[str, Any] = {name: path.absolute() for name, path in vars(self).items() if isinstance(path, Path)}
+        return replace(self, **paths)
 
     def build(self) -> Tools:
         """Check the settings, and open what they name."""
