@@ -178,3 +178,9 @@ def test_a_file_name_that_is_not_unicode_can_be_corrected(results):
     job = read_again(results.with_suffix(".json"), with_misread_row(file="caf\udce9.png"))
     job.correct(MISREAD, "17")
     assert applied(job.reopened()) == {MISREAD: "17"}
+
+
+@pytest.mark.parametrize("name", ["scans", "scans/a.png"])
+def test_pictures_given_as_results_point_to_read(results, name):
+    with pytest.raises(UsageError, match="read it first"):
+        Job(results.parent / name)

@@ -14,6 +14,7 @@ from pathlib import Path
 from PIL import Image
 
 from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.folders import SUFFIXES
 from inkdigit.reading.results import Alternative, Result, Status
 from inkdigit.reading.results_file import load_results
 from inkdigit.review.files import PictureFiles, sha256_of
@@ -30,6 +31,8 @@ class Job:
 
     def __init__(self, path: Path, *, corrections: Path | None = None, pictures: Path | None = None) -> None:
         """`corrections` defaults to a file beside `path`. Relative picture names start at the folder `pictures`."""
+        if path.is_dir() or path.suffix.lower() in SUFFIXES:
+            raise UsageError(f"{path} holds no results; read it first, with `inkdigit read` and --output results.csv")
         if pictures and not pictures.is_dir():
             raise UsageError(f"{pictures} is not a folder")
         self.path = path
