@@ -68,13 +68,19 @@ def test_fast_learns_real_digits():
     # Label smoothing alone would leave it far less sure than it is right.
     assert trained.validation_scores.max(1).mean() == pytest.approx(trained.validation_accuracy, abs=0.06)
     assert Model(trained.model).info.calibration.keys() == {"slope", "offset"}
-    assert (len(trained.validation), trained.samples_seen) == (50, 40 * 32)
+    assert (len(trained.validation), trained.samples_seen) == (50, 60 * 32)
 
 
 def capture_job(recipe):
     """Return the job that the loop builds for `recipe`, before any step."""
     jobs = []
-    train_one(recipe, engine=lambda job: jobs.append(copy.deepcopy(job)))
+
+    def stop_with(job):
+        jobs.append(job)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train_one(recipe, engine=stop_with)
     return jobs[0]
 
 
@@ -119,6 +125,14 @@ def test_adamw_and_averaging_follow_their_formulas():
     engine = AutogradEngine(job)
     engine.advance(0, 4)
     torch.testing.assert_close(engine.networks()[0].state_dict(), average)
+
+
+@pytest.mark.parametrize("recipe", NETWORKS, ids=lambda recipe: recipe.name)
+def test_every_network_takes_a_step_in_mixed_precision(recipe):
+    job = capture_job(recipe.with_settings(steps=1, batch_size=4))
+    full, mixed = AutogradEngine(copy.deepcopy(job)), AutogradEngine(job)
+    mixed.mixed = True  # as on a GPU
+    assert mixed.advance(0, 1)[0, 0] == pytest.approx(full.advance(0, 1)[0, 0], rel=0.1)
 
 
 def test_a_seed_fixes_the_model_and_leaves_the_callers_generator_alone():
