@@ -60,7 +60,26 @@ def test_cells_are_numbered_past_spanning_and_empty_ones(view):
 
 def test_two_tables_are_told_apart():
     cells = [(x, y, x + 100, y + 50) for y in (50, 100, 400, 450) for x in (100, 200)]
-    assert [line[0].cell[:2] for line in arrange(found([], cells))] == [(1, 1), (1, 2), (2, 1), (2, 2)]
+    lines = arrange(found([(120, 60, 160, 90), (120, 410, 160, 440)], cells))
+    assert [line[0].cell[:2] for line in lines] == [(1, 1), (1, 2), (2, 1), (2, 2)]
+
+
+def test_squared_paper_is_no_table():
+    squares = [(x, y, x + 24, y + 24) for y in range(40, 280, 24) for x in range(40, 400, 24)]
+    lines = arrange(found([(x, 100, x + 60, 134) for x in (60, 180, 300)], squares))
+    assert [[spot.cell for spot in line] for line in lines] == [[None] * 3]
+
+
+def test_digits_are_parted_at_the_walls_of_cells():
+    cells = [(x, y, x + 40, y + 40) for y in (100, 140) for x in (100, 140, 180)]
+    lines = arrange(found([(110, 106, 210, 134)], cells))
+    assert [(spot.cell.column, spot.is_empty_cell) for spot in lines[0]] == [(1, False), (2, False), (3, False)]
+
+
+def test_spaced_digits_join_and_a_narrow_gap_between_numbers_is_a_doubt():
+    spaced, close = [(x, 100, x + 20, 130) for x in (100, 142, 186)], [(100, 200, 170, 230), (184, 200, 260, 230)]
+    lines = arrange(found([*spaced, *close, (400, 200, 470, 230)]))
+    assert [[spot.is_crowded for spot in line] for line in lines] == [[False], [True, True, False]]
 
 
 @pytest.mark.parametrize("quarters", range(4))

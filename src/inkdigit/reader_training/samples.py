@@ -136,7 +136,8 @@ def _paint_core(maps: NDArray[np.float32], item: Item) -> None:
         Map.TO_END: np.minimum((width / 2 - u) / height, FARTHEST_END),
         Map.COS: cos,
         Map.SIN: sin,
-        len(Map): min(3.0, 6 / math.sqrt(len(u) + 1)),  # so that a lone small digit counts beside a long word
+        len(Map): min(4.0, 1 + 2 * height / max(width, 0.5 * height))
+        * min(1.0, 18 / height),  # so that a lone small digit counts beside a long word
     }
     for index, value in values.items():
         maps[index, ys, xs] = value

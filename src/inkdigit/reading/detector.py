@@ -18,7 +18,7 @@ MOST_PIXELS = 6_000_000
 THUMBNAIL_PX = 80
 LONGEST_SIDE_PX = 8192
 # The heights of writing, in the network's pixels, that it finds well.
-SMALLEST_PX, BEST_PX, LARGEST_PX = 11.0, 19.0, 75.0
+SMALLEST_PX, BEST_PX, LARGEST_PX = 11.0, 22.0, 42.0
 
 
 @dataclass(frozen=True)
@@ -47,28 +47,34 @@ class Detector:
         area, short_side = view.width * view.height, min(view.width, view.height)
         largest_scale = min(math.sqrt(MOST_PIXELS / area), LONGEST_SIDE_PX / max(view.width, view.height))
         scale = min(math.sqrt(USUAL_PIXELS / area), max(1.0, 64 / short_side), largest_scale)
-        found = self._find_at(view, scale)
-        thumbnail_scale = THUMBNAIL_PX / short_side
-        if thumbnail_scale < 0.7 * scale:
-            found = _merged(self._find_at(view, thumbnail_scale).regions, found, scale)
-        numbers = [region.height for region in found.regions if region.numberness > 0.3]
-        small_px = float(np.percentile(numbers, 30)) * scale if numbers else BEST_PX / 2
-        finer = min(scale * BEST_PX / small_px, 2.0 if numbers else 1.0, largest_scale)
-        if small_px < SMALLEST_PX and finer > 1.3 * scale:
-            found = _merged(found.regions, self._find_at(view, finer), finer)
-        return found
+        passes = {scale: self._find_at(view, scale)}
+        regions = passes[scale].regions
+        heights = sorted(region.height for region in regions if region.numberness > 0.3 and region.presence > 0.7)
+        # With nothing found, the writing may be too small to see.
+        small_px = heights[len(heights) * 3 // 10] * scale if heights else BEST_PX / 2
+        better = min(scale * BEST_PX / small_px, 2.0 if heights else 1.0, largest_scale)
+        if (small_px < SMALLEST_PX and better > 1.3 * scale) or small_px > LARGEST_PX:
+            passes[better] = self._find_at(view, better)
+        cells = passes[max(passes)]
+        thumbnail = THUMBNAIL_PX / short_side
+        if thumbnail < 0.6 * min(passes):
+            # It is there for writing that fills the picture. Whole sheets and shadows can look like that too.
+            found = self._find_at(view, thumbnail)
+            large = [region for region in found.regions if region.height * min(passes) > LARGEST_PX]
+            passes[thumbnail] = replace(found, regions=[replace(one, presence=0.75 * one.presence**2) for one in large])
+        return replace(cells, regions=_best_of(passes))
 
     def _find_at(self, view: View, scale: float) -> Findings:
         levels = page_input(view.cut(view.whole, scale))
         height, width = levels.shape
         padded = np.pad(levels, ((0, -height % SIDE_MULTIPLE_PX), (0, -width % SIDE_MULTIPLE_PX)))
         maps = self._model.run(padded[None, None])[0][0][:, : -(-height // STRIDE_PX), : -(-width // STRIDE_PX)]
-        _, labels, boxes, _ = cv2.connectedComponentsWithStats((maps[Map.CORE] > -0.6).astype(np.uint8), connectivity=4)
+        _, labels, boxes, _ = cv2.connectedComponentsWithStats((maps[Map.CORE] > -1.0).astype(np.uint8), connectivity=4)
         regions = []
         for label, (left, top, columns, rows, _) in enumerate(boxes.tolist()[1:], 1):
             ys, xs = np.nonzero(labels[top : top + rows, left : left + columns] == label)
             values = maps[:, ys + top, xs + left]
-            if values[Map.CORE].max() > 0.2:
+            if values[Map.CORE].max() > -0.5:
                 regions.append(_region(values, (xs + left + 0.5 + 1j * (ys + top + 0.5)) * STRIDE_PX, scale))
         return Findings(regions, maps[Map.CELL] > 0, scale / STRIDE_PX)
 
@@ -98,15 +104,16 @@ def _chance(log_odds: float) -> float:
     return 0.5 + 0.5 * math.tanh(log_odds / 2)
 
 
-def _merged(coarse: list[Region], fine: Findings, fine_scale: float) -> Findings:
-    """Take from a coarser pass the writing that was too large for a finer one."""
-    large = []
-    for region in coarse:
-        height_px = region.height * fine_scale
-        within = [other for other in fine.regions if region.covers(other)]
-        # Lines of small writing blur into what looks like one large word.
-        is_crowd = sum(other.presence > 0.9 and other.height < 0.4 * region.height for other in within) > 2
-        if region.presence > 0.85 and not is_crowd and height_px > (LARGEST_PX if within else 2 * BEST_PX):
-            large.append(region)
-    rest = [other for other in fine.regions if not any(region.covers(other) for region in large)]
-    return replace(fine, regions=rest + large)
+def _best_of(passes: dict[float, Findings]) -> list[Region]:
+    """Where passes at different scales find the same writing, keep the one that saw it at a better size."""
+
+    def fitness(entry: tuple[float, Region]) -> float:
+        scale, region = entry
+        return region.presence * math.exp(-0.5 * math.log(region.height * scale / BEST_PX) ** 2)
+
+    kept: dict[float, list[Region]] = {scale: [] for scale in passes}
+    entries = [(scale, region) for scale, found in passes.items() for region in found.regions]
+    for scale, region in sorted(entries, key=fitness, reverse=True):
+        if not any(region.overlaps(rival) for other in kept if other != scale for rival in kept[other]):
+            kept[scale].append(region)
+    return [region for regions in kept.values() for region in regions]

@@ -2,7 +2,6 @@
 
 import cmath
 import math
-from collections import defaultdict
 from dataclasses import replace
 from itertools import pairwise
 from statistics import fmean
@@ -10,10 +9,11 @@ from typing import NamedTuple
 
 from inkdigit.reading.detector import Findings
 from inkdigit.reading.regions import Region, View
-from inkdigit.reading.tables import Cell, find_cells
+from inkdigit.reading.tables import Cell, find_cells, without_squared_paper
 
 SURELY_A_WORD = 0.05  # numberness
-_NO_GAP = 0.3  # heights; numbers this close are one
+# Gaps, in heights of the writing: within any number, within a spaced-out one, and too narrow to part two for sure.
+_TIGHT_GAP, _SPACED_GAP, _DOUBTFUL_GAP = 0.35, 0.95, 0.6
 
 
 class Spot(NamedTuple):
@@ -22,31 +22,47 @@ class Spot(NamedTuple):
     region: Region
     cell: Cell | None = None
     is_empty_cell: bool = False
+    is_crowded: bool = False  # it may be a part of one number with its neighbour
 
 
 def arrange(findings: Findings) -> list[list[Spot]]:
     """Return the spots of an upright view, line by line."""
-    tilt = cmath.phase(findings.direction)
-    cells = find_cells(findings.cell_map, findings.cell_scale, tilt)
+    tilt = math.remainder(cmath.phase(findings.direction), math.pi / 2)
     # One short number says little about its own tilt.
     regions = [
-        region
-        if region.width > 2.5 * region.height and abs(region.angle_rad - tilt) < 0.5
-        else replace(region, angle_rad=tilt)
-        for region in findings.regions
+        region if region.width > 2.5 * region.height and abs(region.angle_rad - tilt) < 0.5 else region.lying_at(tilt)
+        for region in _without_specks(findings.regions)
     ]
-    rows, loose, unused = defaultdict(list), [], set(cells)
-    for region in regions:
-        if cell := next((cell for cell in cells if cell.region.covers(region)), None):
-            rows[cell.table, cell.row].append(Spot(region, cell))
-            unused.discard(cell)
-        else:
-            loose.append(Spot(region))
-    for cell in unused:
-        rows[cell.table, cell.row].append(Spot(cell.region, cell, is_empty_cell=True))
-    lines = [sorted(line, key=lambda spot: spot.region.x) for line in (*rows.values(), *_lines(loose, tilt))]
+    cells = without_squared_paper(find_cells(findings.cell_map, findings.cell_scale, tilt), regions)
+    spots = [spot for region in regions for spot in _in_cells(region, cells)]
+    used = {spot.cell for spot in spots}
+    for cell in cells:
+        if cell not in used and not any(region.covers(cell.region) for region in regions):
+            spots.append(Spot(cell.region, cell, is_empty_cell=True))
+    lines = _lines(spots, tilt)
     lines.sort(key=lambda line: fmean(spot.region.y - math.tan(tilt) * spot.region.x for spot in line))
     return [_with_margins(_joined(line)) for line in lines]
+
+
+def _without_specks(regions: list[Region]) -> list[Region]:
+    """Drop faint detections that are far smaller than any clear one."""
+    smallest = min((region.height for region in regions if region.presence > 0.85), default=0)
+    return [region for region in regions if region.height > 0.55 * smallest]
+
+
+def _in_cells(region: Region, cells: list[Cell]) -> list[Spot]:
+    """Give writing its cell. Digits that sit one to a cell are parted at the walls, however close they are."""
+    reach = region.grown(0, 0.3 * region.height)
+    spanned = [cell for cell in cells if reach.covers(cell.region) and cell.region.height > 0.9 * region.height]
+    if len(spanned) < 2 or region.numberness < 0.3:
+        return [Spot(region, next((cell for cell in cells if cell.region.covers(region)), None))]
+    spots = []
+    for cell in spanned:
+        inside = cell.region.grown(-0.12 * cell.region.width, 0)
+        left, right = max(region.left, inside.left), min(region.right, inside.right)
+        y = region.y + math.tan(region.angle_rad) * (inside.x - region.x)
+        spots.append(Spot(replace(region, x=(left + right) / 2, y=y, width=right - left), cell))
+    return spots
 
 
 def is_one_field(view: View, findings: Findings) -> bool:
@@ -54,9 +70,10 @@ def is_one_field(view: View, findings: Findings) -> bool:
     if view.height > 300 and view.width < 2.5 * view.height:
         return False
     # Scraps of the lines above and below are no reason to call a crop a page.
-    regions = [region for region in findings.regions if 0.17 < region.y / view.height < 0.83 and region.presence > 0.7]
+    clear = [region for region in _without_specks(findings.regions) if region.presence > 0.6]
+    regions = [region for region in clear if 0.17 < region.y / view.height < 0.83]
     if not regions:
-        return not findings.regions or view.height < 64
+        return not clear or view.height < 64
     tallest = max(region.height for region in regions)
     if tallest < 0.2 * view.height or len(_lines([Spot(region) for region in regions], 0.0)) > 1:
         return False
@@ -72,34 +89,45 @@ def is_one_field(view: View, findings: Findings) -> bool:
 def _lines(spots: list[Spot], tilt: float) -> list[list[Spot]]:
     """Chain spots from left to right, each to the line whose end it best continues."""
     lines: list[list[Spot]] = []
+    ends: list[Region] = []
 
-    def misfit(line: list[Spot], region: Region) -> float:
-        last = line[-1].region
-        run = region.x - last.x
-        step = abs(region.y - last.y - math.tan(tilt) * run)
+    def misfit(last: Region, region: Region) -> float:
+        step = abs(region.y - last.y - math.tan(tilt) * (region.x - last.x))
         height = (last.height + region.height) / 2
         return step / (0.6 * height + min(0.08 * max(0.0, region.left - last.right), 0.3 * height))
 
     for spot in sorted(spots, key=lambda spot: spot.region.x):
-        fit, best = min(((misfit(line, spot.region), number) for number, line in enumerate(lines)), default=(1, 0))
+        place = spot.region
+        if spot.cell:  # a row is a line, wherever in its cell each number sits
+            place = replace(place, y=spot.cell.region.y, height=0.65 * spot.cell.region.height)
+        fit, best = min(((misfit(last, place), number) for number, last in enumerate(ends)), default=(1, 0))
         if fit < 1:
             lines[best].append(spot)
+            ends[best] = place
         else:
             lines.append([spot])
+            ends.append(place)
     return lines
 
 
 def _joined(line: list[Spot]) -> list[Spot]:
-    """Join the pieces of a number whose core came out broken."""
-    spots = line[:1]
-    for spot in line[1:]:
-        last, region = spots[-1].region, spot.region
+    """Join the pieces of a number whose core came out broken, or whose digits stand evenly apart."""
+    spots, allowed = line[:1], _TIGHT_GAP
+    for earlier, spot in pairwise(line):
+        last, region = earlier.region, spot.region
         height = max(last.height, region.height)
-        touching = region.left - last.right < _NO_GAP * height and abs(region.y - last.y) < 0.6 * height
-        if touching and spot.cell == spots[-1].cell and min(last.numberness, region.numberness) > 0.3:
-            spots[-1] = spot._replace(region=last.joined(region))
-        else:
-            spots.append(spot)
+        gap = (region.left - spots[-1].region.right) / height
+        alike = spot.cell == earlier.cell and min(last.numberness, region.numberness) > 0.3
+        alike = alike and abs(region.y - last.y - math.tan(last.angle_rad) * (region.x - last.x)) < 0.6 * height
+        both_lone = max(last.width, region.width) < 1.05 * height
+        if alike and gap < (_SPACED_GAP if both_lone else allowed):
+            spots[-1] = spots[-1]._replace(region=spots[-1].region.joined(region))
+            allowed = min(_SPACED_GAP, max(allowed, 1.4 * gap))
+            continue
+        if alike and gap < _DOUBTFUL_GAP:
+            spots[-1], spot = spots[-1]._replace(is_crowded=True), spot._replace(is_crowded=True)
+        spots.append(spot)
+        allowed = _TIGHT_GAP
     return spots
 
 

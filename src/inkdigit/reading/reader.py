@@ -1,7 +1,5 @@
 """The reader: pictures in, calibrated results out."""
 
-import cmath
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, reduce
@@ -20,6 +18,7 @@ from inkdigit.reading.evidence import NOT_A_DIGIT, Evidence
 from inkdigit.reading.framing import FAINTEST_INK, dark_on_light
 from inkdigit.reading.judge import judge
 from inkdigit.reading.layout import SURELY_A_WORD, Spot, arrange, is_one_field
+from inkdigit.reading.orientation import upright
 from inkdigit.reading.recogniser import Recogniser
 from inkdigit.reading.regions import Region, View
 from inkdigit.reading.results import Box, Result
@@ -65,12 +64,10 @@ class Reader:
         opened = shipped("recogniser") if model is None else Model(model, threads=1)
         if opened.info.kind == "detector":
             raise InkdigitError(f"{opened.name} only finds writing; give a model from `inkdigit train` or `tune`")
-        self._fields: Recogniser | DigitwiseReader
-        if opened.info.kind == "classifier":
-            self._fields = DigitwiseReader(opened, Recogniser(shipped("recogniser")))
-            self._drops_words = self._fields.knows_only_digits
-        else:
-            self._fields, self._drops_words = Recogniser(opened), True
+        is_classifier = opened.info.kind == "classifier"
+        self._recogniser = Recogniser(shipped("recogniser") if is_classifier else opened)
+        self._fields = DigitwiseReader(opened, self._recogniser) if is_classifier else self._recogniser
+        self._drops_words = isinstance(self._fields, Recogniser) or self._fields.knows_only_digits
 
     def read(self, source: Source) -> list[Result]:
         """Return the results of a picture, PDF or folder, in reading order. A bad file gives a `failed` result."""
@@ -107,9 +104,10 @@ class Reader:
         return self._fields.examine(dark_on_light(view.cut(writing.grown(writing.height, 0.25 * writing.height))))
 
     def _read_sheet(self, view: View, findings: Findings) -> list[Result]:
-        view, lines = self._upright(view, findings)
+        if self._drops_words:  # the recogniser cannot tell which way up another script is
+            view, findings = upright(view, findings, Detector(shipped("detector")), self._recogniser)
         results = []
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate(self._sightings(view, findings), 1):
             for spot, evidence in line:
                 result = (
                     judge(evidence, self.rules, self.max_error) if evidence else Result(status="blank", confidence=1)
@@ -120,24 +118,6 @@ class Reader:
                     replace(result, line=number, box=box, turn_deg=view.turn_deg, table=table, row=row, column=column)
                 )
         return results or [Result(status="blank", confidence=1)]
-
-    def _upright(self, view: View, findings: Findings) -> tuple[View, list[list[Sighting]]]:
-        """Turn the page as the detector's vote says. If the numbers then read badly, let them choose the turn."""
-        voted = cmath.phase(findings.direction)
-        quarter = round(voted / (math.pi / 2)) * (math.pi / 2)
-        first = quarter if abs(voted - quarter) < 0.2 else voted
-        tried = []
-        for angle in dict.fromkeys((first, 0.0, first + math.pi, first + math.pi / 2, first - math.pi / 2)):
-            turned = View(view.grey, angle)
-            found = Detector(shipped("detector")).find(turned) if angle else findings
-            lines = self._sightings(turned, found)
-            chances = [seen.chance(seen.text) for line in lines for _, seen in line if seen and seen.text]
-            # 6, 9, 0, 1 and 8 read well upside down too, so a page is turned only on good grounds.
-            tried.append((sum(chances) * (1 if angle == first else 0.6) + 0.5 * (angle == 0), turned, lines))
-            settled = abs(findings.direction) > 3 or len(chances) < 2 or sum(chances) > 0.6 * len(chances)
-            if settled and (angle == 0 or sum(chances) > 4):
-                break
-        return max(tried, key=lambda attempt: attempt[0])[1:]
 
     def _sightings(self, view: View, findings: Findings) -> list[list[Sighting]]:
         """Examine every spot, and leave out the words."""
@@ -153,26 +133,30 @@ class Reader:
                     line.append((spot, None))
                     continue
                 evidence = self._fields.examine(dark_on_light(view.cut(spot.region)))
-                if spot.is_empty_cell or self._is_number(spot.region, evidence):
+                if self._is_reported(spot, evidence):
                     line.append((spot, replace(evidence, belief=evidence.belief * _belief(spot, evidence))))
             lines.append(line)
         return [line for line in lines if line]
 
-    def _is_number(self, region: Region, evidence: Evidence) -> bool:
+    def _is_reported(self, spot: Spot, evidence: Evidence) -> bool:
         """Weigh the detector's opinion against the recogniser's. A cancelled value stays, to be shown as unsure."""
+        region, text = spot.region, evidence.text
+        if spot.is_empty_cell:
+            return NOT_A_DIGIT not in text
         if not self._drops_words:
-            return bool(evidence.text)
-        if NOT_A_DIGIT in evidence.text:
-            return region.numberness > 0.7 and region.presence > 0.8
-        has_digits = any(map(str.isdigit, evidence.text))
-        return has_digits and (region.numberness > 0.5 or evidence.chance(evidence.text) > 1 - 2 * region.numberness)
+            return bool(text)
+        if NOT_A_DIGIT in text:
+            return region.numberness > 0.8 and region.presence > 0.8
+        found = region.presence * region.numberness / (0.35 if spot.cell else 0.7)
+        return any(map(str.isdigit, text)) and evidence.chance(text) > 1 - found
 
 
 def _belief(spot: Spot, evidence: Evidence) -> float:
     """The recogniser takes its crop on trust, so the detector's doubts must count too."""
     if spot.is_empty_cell:
         return 0.9 if evidence.text else 1.0
-    return min(1.0, spot.region.presence / 0.85) * min(1.0, spot.region.numberness / 0.8)
+    found = min(1.0, spot.region.presence / 0.7) * min(1.0, spot.region.numberness / 0.6)
+    return found * (0.9 if spot.is_crowded else 1.0)
 
 
 def _is_bare(view: View, cell: Region) -> bool:

@@ -1,6 +1,5 @@
 """Reads one whole field with the CTC network, and looks again if the first look leaves doubt."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -44,11 +43,17 @@ class Recogniser:
         if grey.shape[1] > MAX_FIELD_ASPECT * grey.shape[0]:
             raise InkdigitError(f"a field may be at most {MAX_FIELD_ASPECT} times as wide as it is high")
         first = self.look(grey)
-        evidence = Evidence((first.frames,), self._model.info.labels, self.calibration)
+        evidence = self._evidence(first)
         if evidence.probability(evidence.text) >= CLEAR and first.bottom - first.top >= SMALL_WRITING:
             return evidence
-        later = [self.look(_zoomed(grey, first, share), stretch).frames for share, stretch in SECOND_LOOKS]
-        return replace(evidence, looks=(first.frames, *later))
+        return self._evidence(first, *(self.look(_zoomed(grey, first, share), wide) for share, wide in SECOND_LOOKS))
+
+    def glance(self, grey: Grey) -> Evidence:
+        """Return the evidence of one look only."""
+        return self._evidence(self.look(grey))
+
+    def _evidence(self, *looks: Look) -> Evidence:
+        return Evidence(tuple(look.frames for look in looks), self._model.info.labels, self.calibration)
 
     def look(self, grey: Grey, stretch: float = 1.0) -> Look:
         """Run the network once."""

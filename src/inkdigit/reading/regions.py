@@ -1,5 +1,6 @@
 """A stretch of writing on a page, and the views of the page in which it is measured."""
 
+import cmath
 import math
 from dataclasses import dataclass, replace
 from typing import Self
@@ -41,9 +42,21 @@ class Region:
         cos, sin = math.cos(self.angle_rad), math.sin(self.angle_rad)
         return abs(dx * cos + dy * sin) < self.width / 2 and abs(dy * cos - dx * sin) < self.height / 2
 
+    def overlaps(self, other: "Region") -> bool:
+        """Say whether the two share more than their fringes."""
+        offset = complex(other.x - self.x, other.y - self.y) * cmath.rect(1, -self.angle_rad)
+        reach = self.width + other.width - 0.4 * min(self.width, other.width)
+        return abs(offset.real) < reach / 2 and abs(offset.imag) < 0.4 * (self.height + other.height)
+
     def grown(self, dx: float, dy: float) -> Self:
         """Add a margin on every side."""
         return replace(self, width=self.width + 2 * dx, height=self.height + 2 * dy)
+
+    def lying_at(self, angle_rad: float) -> Self:
+        """Return the same patch of paper as a rectangle at about this angle, whichever way it was thought to run."""
+        if round((self.angle_rad - angle_rad) / (math.pi / 2)) % 2:
+            return replace(self, width=self.height, height=self.width, angle_rad=angle_rad)
+        return replace(self, angle_rad=angle_rad)
 
     def joined(self, other: Self) -> Self:
         """Return the region that runs from this one on over `other`."""

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import cv2
@@ -9,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inkdigit.reading.regions import Region
+
+_LEAST_FILLED = 0.03  # the share of a table's cells with writing
 
 
 class Cell(NamedTuple):
@@ -35,12 +38,29 @@ def find_cells(cell_map: NDArray[np.bool_], scale: float, tilt_rad: float) -> li
     for members in sorted(_groups(beside | below), key=lambda group: middles[group, 1].min()):
         rows = _ranks(members, below, beside, middles[:, 1], boxes[:, 3])
         columns = _ranks(members, beside, below, middles[:, 0], boxes[:, 2])
-        if max(rows.values()) > 1 and max(columns.values()) > 1:
+        row_count, column_count = max(rows.values()), max(columns.values())
+        # Boxes that merely lie near each other leave most places of their grid unfilled.
+        if min(row_count, column_count) > 1 and len(members) > 0.55 * row_count * column_count:
             tables += 1
             for label in members:
                 region = _outline(labels, label, boxes[label].tolist(), scale, tilt_rad)
                 cells.append(Cell(tables, rows[label], columns[label], region))
     return cells
+
+
+def without_squared_paper(cells: list[Cell], writing: list[Region]) -> list[Cell]:
+    """Keep the tables whose cells are written in and not over, and number them afresh."""
+    kept: list[Cell] = []
+    for _, group in groupby(cells, key=lambda cell: cell.table):
+        table = list(group)
+        homes = (
+            (region, next((cell.region for cell in table if cell.region.covers(region)), None)) for region in writing
+        )
+        fits = [one.height < 1.05 * home.height and one.width < 1.3 * home.width for one, home in homes if home]
+        if sum(fits) > max(0.75 * len(fits), _LEAST_FILLED * len(table)):
+            number = kept[-1].table + 1 if kept else 1
+            kept += [cell._replace(table=number) for cell in table]
+    return kept
 
 
 def _neighbours(labels: NDArray[np.int32], reach: float) -> set[tuple[int, int]]:

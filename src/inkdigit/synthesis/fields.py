@@ -41,14 +41,14 @@ class _Scene:
 
 def draw_field(bank: GlyphBank, rng: Random) -> Field:
     """Return a random field."""
-    setting = rng.choices((_cropped, _cell, _boxes), (63, 26, 11))[0]
-    hand = Hand(bank, rng, printed=rng.random() < 0.06, squared=setting is _boxes and rng.random() < 0.25)
+    setting = rng.choices((_cropped, _cell, _boxes), (60, 26, 14))[0]
+    hand = Hand(bank, rng, printed=rng.random() < 0.08, squared=setting is _boxes and rng.random() < 0.35)
     scene = setting(rng, hand)
     _add_clutter(rng, bank, hand, scene)
     return _render(rng, scene)
 
 
-def content(rng: Random, hand: Hand, longest: int, word_share: float = 0.06) -> tuple[Ink, str]:
+def content(rng: Random, hand: Hand, longest: int, word_share: float = 0.05) -> tuple[Ink, str]:
     """Write a number, or now and then a word, a scribble or a cancelled value. Returns the ink and its label."""
     kind = rng.choices((texts.number, texts.word, texts.mixed), (0.92, word_share, word_share / 3))[0]
     text = kind(rng)
@@ -73,7 +73,7 @@ def line_bounds(ink: Ink) -> tuple[float, float, float, float]:
 
 def _cropped(rng: Random, hand: Hand) -> _Scene:
     """A crop close around the writing, as a person or the detector makes it."""
-    ink, label = content(rng, hand, 14)
+    ink, label = content(rng, hand, 14, 0.4 if hand.printed else 0.09)
     left, top, right, bottom = line_bounds(ink)
     above, below = (rng.triangular(-0.08, 0.5, 0.05) for _ in range(2))
     before, after = (rng.triangular(-0.02, 0.6, 0.1) if rng.random() < 0.92 else rng.uniform(0.5, 2) for _ in range(2))

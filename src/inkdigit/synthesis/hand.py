@@ -165,7 +165,7 @@ def _mark(symbol: str, rng: Random) -> Ink:
         y = rng.uniform(0.8, 1.03) if rng.random() < 0.85 else rng.uniform(0.55, 0.8)
         return path([(0, y), (rng.gauss(0.02, 0.035), y + rng.gauss(0, 0.025))], pressure=rng.uniform(1, 1.5))
     if symbol == ",":
-        top, length = rng.uniform(0.72, 1), rng.uniform(0.24, 0.6)
+        top, length = rng.uniform(0.65, 1), rng.triangular(0.22, 0.85, 0.35)
         x = rng.uniform(0, 0.08) * np.sin(math.pi * _ARC) - rng.uniform(0, 0.55) * length * _ARC
         return path(np.c_[x, top + length * _ARC])
     if symbol == ":":

@@ -26,7 +26,7 @@ class Page(NamedTuple):
 def draw_page(bank: GlyphBank, rng: Random, side_px: int) -> Page:
     """Return a random square picture of a sheet or a part of one."""
     shape = (side_px, side_px)
-    digit_px = min(110.0, max(7.0, rng.lognormvariate(math.log(21), 0.58)))
+    digit_px = min(80.0, max(8.0, rng.lognormvariate(math.log(20), 0.45)))
     on_desk = rng.random() < 0.4
     width, height = (side_px / digit_px * rng.uniform(*((0.5, 1.1) if on_desk else (1, 1.2))) for _ in range(2))
     sheet = Composer(bank, rng, width, height, 5.5 / digit_px).compose()
@@ -63,7 +63,7 @@ def draw_page(bank: GlyphBank, rng: Random, side_px: int) -> Page:
 def _viewpoint(rng: Random, width: float, height: float, digit_px: float, side_px: int) -> NDArray[np.float64]:
     """Return the homography from the sheet to the picture."""
     angle = rng.gauss(0, rng.choice((0.01, 0.04, 0.15)))
-    if rng.random() < 0.22:
+    if rng.random() < 0.12:
         angle += rng.randint(1, 3) * math.pi / 2 if rng.random() < 0.75 else rng.uniform(0, 2 * math.pi)
     centred = np.array([[digit_px, 0, -digit_px * width / 2], [0, digit_px, -digit_px * height / 2], [0, 0, 1]])
     perspective = np.eye(3)

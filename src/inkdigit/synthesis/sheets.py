@@ -58,7 +58,7 @@ class Composer:
                 (2, 2, 2, 2, 2, 2),
                 (0, 0, 0, 0, 1, 9),
             ),
-            (36, 18, 30, 12, 4),
+            (38, 16, 32, 11, 3),
         )[0]
         if rng.random() < (0.5 if weights[0] == 9 else 0.05):
             whole = (0, 0, self._width, self._height)
@@ -96,7 +96,7 @@ class Composer:
 
     def _notes(self, y: float) -> float:
         rng = self._rng
-        longest = rng.choice((1, 1, 3, 6, 12, 12))
+        longest = rng.choice((1, 1, 1, 3, 6, 12, 12))
         apart = 0.75 + 1.3 * self._hand.gap + rng.choice((0, 0.3, 1, 3)) * rng.random()
         leading, size = rng.uniform(1.55, 3.3), rng.lognormvariate(0, 0.12)
         margin = rng.uniform(0.02, 0.3) * self._width
@@ -161,7 +161,7 @@ class Composer:
 
     def _table(self, y: float) -> float:
         rng, sheet = self._rng, self._sheet
-        row_height, squares = rng.uniform(1.2, 2.2) * (1.6 if rng.random() < 0.15 else 1), rng.random() < 0.35
+        row_height, squares = rng.uniform(1.2, 2.2) * (1.6 if rng.random() < 0.15 else 1), rng.random() < 0.42
         room = self._width * rng.uniform(0.5, 0.96)
         widths = (
             [min(row_height, 2.3) * rng.uniform(0.75, 1.2)] * 14 if squares else [rng.uniform(2, 8) for _ in range(9)]
@@ -175,7 +175,7 @@ class Composer:
         indent = rng.uniform(0.1, 0.9) * (self._width - xs[-1])
         xs = [x + indent for x in xs]
         ys = list(accumulate((row_height * rng.uniform(0.95, 1.08) for _ in range(rows)), initial=y))
-        layer = rng.choices((sheet.rules, sheet.writing, sheet.faint), (75, 12, 0 if sheet.faint else 13))[0]
+        layer = rng.choices((sheet.rules, sheet.writing, sheet.faint), (80, 13, 0 if sheet.faint else 7))[0]
         open_sides, heading, all_printed = rng.random() < 0.12, rng.random() < 0.6, rng.random() < 0.12
         filled = rng.choice((0.25, 0.7, 0.95, 1))
         kinds = [(rng.random() < 0.15, 0.9 if rng.random() < 0.15 else 0.02) for _ in xs]

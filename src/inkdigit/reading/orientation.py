@@ -1,0 +1,43 @@
+"""Finds which way up a page is: the detector gives the tilt, and the recogniser the quarter turn."""
+
+import cmath
+import math
+
+import numpy as np
+
+from inkdigit.images import Grey
+from inkdigit.reading.detector import Detector, Findings
+from inkdigit.reading.evidence import NOT_A_DIGIT
+from inkdigit.reading.recogniser import Recogniser
+from inkdigit.reading.regions import View
+
+_SAMPLE = 10
+_LEVEL_RAD = 0.2  # writing this near to level is read without turning the page
+
+
+def upright(view: View, findings: Findings, detector: Detector, recogniser: Recogniser) -> tuple[View, Findings]:
+    """Return the view in which the writing runs left to right, with what is found in it."""
+    voted = cmath.phase(findings.direction)
+    tilt = math.remainder(voted, math.pi / 2)
+    likeliest = sorted(findings.regions, key=lambda region: -region.presence * (0.5 + region.numberness))[:_SAMPLE]
+    crops = [view.cut(region.lying_at(tilt).grown(0.25 * region.height, 0.25 * region.height)) for region in likeliest]
+    scores = [_legibility(crops, recogniser)]
+    if scores[0] < 0.75 * len(crops):
+        # 6, 9, 0, 1 and 8 read well upside down too, so a page is turned only on good grounds.
+        turned = ([np.ascontiguousarray(np.rot90(crop, quarters)) for crop in crops] for quarters in (1, 2, 3))
+        scores += [_legibility(each, recogniser) / 1.25 - 0.6 for each in turned]
+    angle = int(np.argmax(scores)) * math.pi / 2 + (tilt if abs(tilt) > _LEVEL_RAD else 0)
+    if not angle:
+        return view, findings
+    view = View(view.grey, angle)
+    return view, detector.find(view)
+
+
+def _legibility(crops: list[Grey], recogniser: Recogniser) -> float:
+    """Count the crops that read well. Almost any ink reads as some lone digit, so longer numbers count more."""
+    score = 0.0
+    for crop in crops:
+        seen = recogniser.glance(crop)
+        if NOT_A_DIGIT not in seen.text:
+            score += seen.chance(seen.text) * min(2.0, sum(map(str.isdigit, seen.text)) ** 0.5)
+    return score
