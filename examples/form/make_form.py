@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from examples.make_pictures import Scribe, notes, photographed
+from examples.make_pictures import Scribe, photographed
 from inkdigit.forms.template import load_template
 
 HERE = Path(__file__).parent
@@ -53,5 +53,5 @@ if __name__ == "__main__":
     blank().save(HERE / "blank.png", optimize=True)
     photos = [np.rot90(photographed(filled(scribe, values), turns), turns) for turns, values in enumerate(SHEETS)]
     (HERE / "sheets").mkdir(exist_ok=True)
-    for number, photo in enumerate([*photos, photographed(notes(scribe))], 1):
+    for number, photo in enumerate(photos, 1):
         cv2.imwrite(str(HERE / "sheets" / f"{number}.jpg"), photo, (cv2.IMWRITE_JPEG_QUALITY, 60))

@@ -5,6 +5,7 @@ Cells stay text, so leading zeros survive. Commas, semicolons, tabs and bars all
 
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -16,6 +17,8 @@ from typing import NamedTuple
 from inkdigit.errors import InkdigitError
 from inkdigit.folders import is_hidden, picture_files
 
+MAX_LIST_ROWS = 1_000_000
+MAX_SETTINGS_BYTES = 100_000_000  # of a list or a template
 _DELIMITERS = "\t;,|"  # on a tie the earlier wins: commas also stand inside names and decimals
 _HEAD_ROWS = 50  # how far down a header may stand
 _FILE_HEADINGS = ("file", "filename", "file name", "file_name", "image", "path")
@@ -39,9 +42,11 @@ class Record(NamedTuple):
     cells: dict[str, str]
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, max_bytes: float = math.inf) -> str:
     """Return a UTF-8 file's text, without a byte-order mark and with every line ending as a newline."""
     try:
+        if path.stat().st_size > max_bytes:
+            raise InkdigitError(f"{path} is larger than the limit of {max_bytes / 1e6:,.0f} MB")
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InkdigitError(f"{path}: {error.strerror}") from error
@@ -63,9 +68,9 @@ def delimiter_of(text: str) -> str:
     return max(_DELIMITERS, key=agreeing_rows)
 
 
-def rows(path: Path) -> Iterator[Row]:
+def rows(path: Path, max_bytes: float = math.inf) -> Iterator[Row]:
     """Yield every row that is not blank, with its cells trimmed."""
-    text = read_text(path)
+    text = read_text(path, max_bytes)
     has_guards = "'" in text or '="' in text
     reader = csv.reader(io.StringIO(text), delimiter=delimiter_of(text), skipinitialspace=True, strict=True)
     try:
@@ -79,14 +84,14 @@ def rows(path: Path) -> Iterator[Row]:
         raise InkdigitError(f"{path}, line {reader.line_num}: {error}; check its quotation marks") from error
 
 
-def records(path: Path, required: Mapping[str, Sequence[str]]) -> Iterator[Record]:
+def records(path: Path, required: Mapping[str, Sequence[str]], max_bytes: float = math.inf) -> Iterator[Record]:
     """Yield the rows under the header, keyed by lower-case heading. Titles above the header are skipped.
 
     `required` maps the key of each column that must be there to the headings that it may go by.
     """
-    remaining = rows(path)
+    remaining = rows(path, max_bytes)
     for header in islice(remaining, _HEAD_ROWS):
-        headings = [cell.casefold() for cell in header.cells]
+        headings = [_composed(cell).casefold() for cell in header.cells]
         found = {key: next((name for name in names if name in headings), None) for key, names in required.items()}
         if all(found.values()):
             break
@@ -107,7 +112,8 @@ def records(path: Path, required: Mapping[str, Sequence[str]]) -> Iterator[Recor
 def read_list(path: Path, column: str | None = None) -> list[str]:
     """Return the numbers of a list, such as a class list: the named column, or else the only one of numbers."""
     if column is not None:
-        entries = [(line, cells["value"]) for line, cells in records(path, {"value": [column.strip().casefold()]})]
+        found = records(path, {column: [_composed(column).strip().casefold()]}, MAX_SETTINGS_BYTES)
+        entries = [(line, cells[column]) for line, cells in found]
     else:
         entries = _only_column_of_numbers(path)
     for line, value in entries:
@@ -141,7 +147,9 @@ def _plain(cell: str) -> str:
 
 
 def _only_column_of_numbers(path: Path) -> list[tuple[int, str]]:
-    table = list(rows(path))
+    table = list(islice(rows(path, MAX_SETTINGS_BYTES), MAX_LIST_ROWS + 1))
+    if len(table) > MAX_LIST_ROWS:
+        raise InkdigitError(f"{path} has more rows than the limit of {MAX_LIST_ROWS:,}")
     if len(table) == 1 and len(table[0].cells) > 2:  # typed on one line
         return [(table[0].line, cell) for cell in table[0].cells]
     counts = Counter(index for row in table for index, cell in enumerate(row.cells) if _NUMBER.fullmatch(cell))

@@ -144,7 +144,7 @@ def _progress(*, is_wanted: bool) -> Iterator[Progress]:
         bar = cache(lambda: stack.enter_context(progress_bar()))
 
         def show(activity: str, done: int, total: int) -> None:
-            if is_wanted and time.monotonic() - started_s > _QUIET_S:
+            if is_wanted and done < total and time.monotonic() - started_s > _QUIET_S:
                 bar()(activity, done, total)
 
         yield show

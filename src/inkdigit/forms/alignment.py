@@ -21,17 +21,25 @@ _KEYPOINT_SIDES_PX = (320, 800)  # the second only when the first fails: a small
 _MAX_PAGE_SIDE_PX = 4000
 _MIN_LANDMARKS = 8
 _MIN_SHARE_FOUND = 0.45
+# The handwriting on a filled reference is on no other page, so fewer of its landmarks can be asked for.
+_SURE_SHARE_OF_BLANK, _SURE_SHARE_OF_FILLED = 0.8, 0.55
 _MIN_SHARE_NEAR_FIELD = 0.25
 _MIN_SHARE_IN_VIEW = 0.3
 _FITS = 4
 _CLIMBS = 8
 _CLEAR_LEAD, _LEAST_LEAD = 3.0, 1.7  # by coarse landmarks, and failing that by fine ones
 _NOT_THIS_FORM = "the page is not this form"
-DEBUG = {}
 
 
 class WrongPageError(InkdigitError):
     """The page is not the template's form, or cannot be laid on it in just one way."""
+
+
+class Placement(NamedTuple):
+    """Each box's corners on the page, clockwise from its top left; None where the print around the box differs."""
+
+    corners: list[Points | None]
+    is_sure: bool  # if not, this may be a sister form, or the form a row off
 
 
 class _Fit(NamedTuple):
@@ -75,13 +83,13 @@ class Aligner:
         coarse = self._coarse
         self._repeats = [coarse.to_reference @ repeat @ coarse.to_small for repeat in repeats_of(coarse.pattern)]
 
-    def locate(self, grey: Grey) -> list[Points | None]:
-        """Return each box's corners, clockwise from its top left; None for a box where the print around differs."""
+    def locate(self, grey: Grey) -> Placement:
+        """Return where the boxes are on a page, or raise `WrongPageError`."""
         if min(grey.shape) < 48:
             raise WrongPageError("the picture is too small to be this form")
         small, to_small = resized(grey, min(_MAX_PAGE_SIDE_PX / max(grey.shape), 1))
         page = Pyramid(small)
-        refusal = WrongPageError(_NOT_THIS_FORM)
+        outcome: Placement | WrongPageError = WrongPageError(_NOT_THIS_FORM)
         fits: list[_Fit] = []
         for guesses in self._rounds_of_guesses(small):
             before = _best_of(fits)
@@ -89,10 +97,14 @@ class Aligner:
             self._add_fits(page, promising[:_FITS], fits)
             if _best_of(fits) is not before:
                 try:
-                    return self._boxes(self._only_winner(page, fits), np.linalg.inv(to_small))
+                    outcome = self._placement(self._only_winner(page, fits), np.linalg.inv(to_small))
                 except WrongPageError as error:
-                    refusal = error
-        raise refusal
+                    outcome = error
+            if isinstance(outcome, Placement) and outcome.is_sure:
+                break
+        if isinstance(outcome, WrongPageError):
+            raise outcome
+        return outcome
 
     def _rounds_of_guesses(self, grey: Picture) -> Iterator[Iterable[Matrix]]:
         """Yield the cheap guesses first. Most pages need no others."""
@@ -141,13 +153,11 @@ class Aligner:
         bends = [self._bend(page, fit.matrix) for fit in (best, *rivals)]
         winner = max(bends, key=lambda bend: bend.fit.score)
         found, in_view = np.count_nonzero(winner.fit.likeness), winner.fit.in_view
-        DEBUG.update(fits=len(fits), rivals=len(rivals), share=found / max(in_view.sum(), 1), seen=winner)
         if found < max(_MIN_SHARE_FOUND * in_view.sum(), _MIN_LANDMARKS):
             raise WrongPageError(_NOT_THIS_FORM)
         if in_view.mean() < _MIN_SHARE_IN_VIEW:
             raise WrongPageError("too little of the form is in the picture")
         others = [bend.fit for bend in bends if not self._agree(bend.fit.matrix, winner.fit.matrix, at_fields=True)]
-        DEBUG["margin"] = min([winner.fit.lead_over(other) for other in others] + [99])
         if any(winner.fit.lead_over(other) < _LEAST_LEAD for other in others):
             raise WrongPageError("the form fits the page in more than one way; show more of its edges and headings")
         return winner
@@ -164,14 +174,16 @@ class Aligner:
             kept = likeness * (errors < tolerance_px * fine.pixel)
         return _Bend(_Fit(matrix, kept, sighting.in_view), shifts)
 
-    def _boxes(self, bend: _Bend, to_page: Matrix) -> list[Points | None]:
+    def _placement(self, bend: _Bend, to_page: Matrix) -> Placement:
         """Move each corner as the landmarks around it have moved."""
         corners, (matrix, likeness, in_view) = self._corners.reshape(-1, 2), bend.fit
         nearness = _nearness(self._fine, corners)
         bent = moved(to_page @ matrix, corners + _average(bend.shifts, nearness * likeness**4)).reshape(-1, 4, 2)
         shares = _average(likeness[:, None] > 0, nearness * in_view).reshape(-1, 4).mean(axis=1)
-        DEBUG["near"] = shares.min()
-        return [box if share >= _MIN_SHARE_NEAR_FIELD else None for box, share in zip(bent, shares, strict=True)]
+        is_backed = shares >= _MIN_SHARE_NEAR_FIELD
+        needed = _SURE_SHARE_OF_BLANK if self._fine.is_blank else _SURE_SHARE_OF_FILLED
+        is_sure = bool(is_backed.all() and np.count_nonzero(likeness) >= needed * in_view.sum())
+        return Placement([box if backed else None for box, backed in zip(bent, is_backed, strict=True)], is_sure)
 
     def _is_sound(self, matrix: Matrix) -> bool:
         """Return whether a camera could see the form so: not mirrored, folded, crushed or past its horizon."""

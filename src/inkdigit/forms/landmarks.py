@@ -52,10 +52,14 @@ class Landmarks:
         self._size = small.shape[1], small.shape[0]
         # What is written in the fields differs from sheet to sheet, so neither picture shows it.
         shown = filled(moved(self.to_small, sheet), small.shape)
+        ink = ink_of(small)
+        self.is_blank = True
         for x, y, width, height in boxes:
             rim = 0.2 * min(width, height)
             inside = moved(self.to_small, corners_of(x + rim, y + rim, width - 2 * rim, height - 2 * rim))
-            cv2.fillConvexPoly(shown, inside.round().astype(np.int32), 0)
+            (left, top), (right, bottom) = inside[::2].round().astype(int).clip(0)
+            shown[top : bottom + 1, left : right + 1] = 0
+            self.is_blank = self.is_blank and not _holds_writing(ink[top : bottom + 1, left : right + 1])
         self._shown = cv2.blur(shown, (3, 3))
         self.pattern = self._pattern_of(small)
         self._centres = _distinctive_points(self.pattern, patch_px, round(side_px / cells))
@@ -100,6 +104,14 @@ class Landmarks:
         ink = ink_of(grey)
         pattern: Picture = (cv2.GaussianBlur(ink, (0, 0), 1.0) - cv2.blur(ink, (11, 11))) * self._shown
         return pattern
+
+
+def _holds_writing(ink: Picture) -> bool:
+    """Return whether there is ink other than lines that run right across."""
+    if not ink.size:
+        return False
+    ruling = np.maximum(np.median(ink, axis=0), np.median(ink, axis=1, keepdims=True))
+    return bool(np.mean(ink - ruling > 0.3) > 0.01)
 
 
 def _distinctive_points(pattern: Picture, patch_px: int, cell_px: int) -> Points:

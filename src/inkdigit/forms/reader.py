@@ -47,13 +47,15 @@ class FormReader:
     def read_page(self, grey: Grey) -> list[Result]:
         """Read one decoded page. If it is not this form, every field is `failed`."""
         try:
-            located = self._aligner.locate(grey)
+            placement = self._aligner.locate(grey)
         except WrongPageError as error:
             return list(self.with_every_field([Result(status="failed", reason=str(error))]))
         results = {
             field.name: _named(self._read_field(grey, field, corners), field)
-            for field, corners in zip(self.template.fields, located, strict=True)
+            for field, corners in zip(self.template.fields, placement.corners, strict=True)
         }
+        if not placement.is_sure:
+            results = {name: _doubted(result) for name, result in results.items()}
         return list(check_sums(results, self.template.sums, self._rules).values())
 
     def with_every_field(self, results: Iterable[Result]) -> Iterator[Result]:
@@ -84,6 +86,13 @@ class FormReader:
         rightwards = corners[1] - corners[0]
         turn_deg = -90 * round(np.arctan2(rightwards[1], rightwards[0]) / (np.pi / 2)) % 360
         return replace(result, box=Box(left, top, right - left, bottom - top), turn_deg=turn_deg)
+
+
+def _doubted(result: Result) -> Result:
+    if result.status == "failed":
+        return result
+    reason = " | ".join(filter(None, ("much of the page's print differs from the reference", result.reason)))
+    return replace(result, status="unsure", reason=reason)
 
 
 def _named(result: Result, field: Field) -> Result:

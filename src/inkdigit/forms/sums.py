@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import NamedTuple
 
-from inkdigit.reading.judge import ALTERNATIVES, STEERING_ODDS
+from inkdigit.reading.judge import ALTERNATIVES, CLEARLY_WRITTEN, STEERING_ODDS
 from inkdigit.reading.results import Alternative, Result
 from inkdigit.reading.rules import Rules, values_of
 
@@ -57,7 +57,7 @@ def _complaint(one: Sum, results: Mapping[str, Result]) -> str:
     if unreadable := [name for name in one.members if not _values(results[name].text)]:
         is_known = any(results[name].status == "unsure" for name in unreadable)
         return "" if is_known else f"{unreadable[0]} is not a number that can be added"
-    if _best_way(one, {name: [] for name in one.members}, results):
+    if _best_way(one, {}, results):
         return ""
     parts = " + ".join(one.parts) if len(one.parts) <= 3 else f"{one.parts[0]} + ... + {one.parts[-1]}"
     reached = sum(_values(results[name].text)[0] for name in one.parts)
@@ -69,6 +69,7 @@ def _mended(one: Sum, results: Mapping[str, Result], rules: Mapping[str, Rules])
     options = {
         name: [other for other in results[name].alternatives if other.text and not rules[name].objection(other.text)]
         for name in one.members
+        if results[name].confidence < CLEARLY_WRITTEN
     }
     way = _best_way(one, options, results)
     mended = {}
@@ -92,7 +93,7 @@ def _best_way(one: Sum, options: Mapping[str, list[Alternative]], results: Mappi
     for name in one.members:
         first, sign = results[name], -1 if name == one.total else 1
         steps = [(value, _Way(1.0, ())) for value in _values(first.text)]
-        for other in options[name]:
+        for other in options.get(name, ()):
             odds = min(other.confidence / max(first.confidence, 1e-12), 0.999)
             steps += [(value, _Way(odds, ((name, other),))) for value in values_of(other.text)]
         grown = [

@@ -17,7 +17,7 @@ from inkdigit.errors import InkdigitError, UsageError
 from inkdigit.forms.sums import Sum
 from inkdigit.reading.results import Box
 from inkdigit.reading.rules import Rules
-from inkdigit.tabular import read_list, read_text
+from inkdigit.tabular import MAX_SETTINGS_BYTES, read_list, read_text
 
 FORMAT_VERSION = 1
 MAX_FIELDS = 10_000
@@ -59,7 +59,7 @@ def load_template(path: Path | str) -> Template:
     """Load and check a template file."""
     path = Path(path)
     try:
-        text = read_text(path)
+        text = read_text(path, MAX_SETTINGS_BYTES)
     except InkdigitError as error:
         raise UsageError(str(error)) from error
     try:

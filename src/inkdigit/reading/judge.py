@@ -12,6 +12,7 @@ from inkdigit.reading.rules import Rules
 ALTERNATIVES = 3
 # Writers break rules too. A valid reading replaces an invalid one only if it is at least this share as probable.
 STEERING_ODDS = 0.02
+CLEARLY_WRITTEN = 0.9  # a reading with this chance is never replaced
 PLAIN_DOUBT = "it may be misread"
 _MARKS = ".,-/:"
 
@@ -20,8 +21,7 @@ def judge(evidence: Evidence, rules: Rules | None, max_error: float) -> Result:
     """Return the result for one field. It is `ok` or `blank` only if its chance of error is at most `max_error`."""
     written = _spelt_for(rules, evidence.text)
     chance = evidence.chance(written)
-    is_clear = chance >= 1 - max_error
-    if is_clear and not _objection(written, rules):
+    if chance >= 1 - max_error and not _objection(written, rules):
         return _result(evidence, written, chance, "ok" if written else "blank")
 
     ranked = [written]
@@ -32,7 +32,7 @@ def judge(evidence: Evidence, rules: Rules | None, max_error: float) -> Result:
     text = written = ranked[0]
     objection = _objection(written, rules)
     reason = objection or (PLAIN_DOUBT if written else "it may be empty, or too faint to read")
-    if rules and objection and not is_clear:
+    if rules and objection and evidence.chance(written) < CLEARLY_WRITTEN:
         valid = next((other for other in ranked if other and not _objection(other, rules)), None)
         if valid and evidence.probability(valid) >= STEERING_ODDS * evidence.probability(written):
             text, reason = valid, f"chosen by the rules: it looks more like {written}, but {objection}"

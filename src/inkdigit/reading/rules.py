@@ -10,13 +10,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from inkdigit.errors import UsageError
+from inkdigit.tabular import MAX_LIST_ROWS
 
 if TYPE_CHECKING:
     import regex
 
 MAX_PATTERN_LENGTH = 1_000
 MAX_PATTERN_REPEATS = 10_000
-MAX_CHOICES = 1_000_000
 _MATCH_TIMEOUT_S = 2.0
 
 _PLAIN = re.compile(r"-?(?:[0-9]*[.,])?[0-9]+")
@@ -45,8 +45,8 @@ class Rules:
         if self.choices is not None:
             if isinstance(self.choices, str) or not all(isinstance(choice, str) for choice in self.choices):
                 raise UsageError('choices are a list of strings, such as ["007", "012"], so that leading zeros stay')
-            if not 0 < len(self.choices) <= MAX_CHOICES:
-                raise UsageError(f"there are {len(self.choices):,} choices; the limits are 1 and {MAX_CHOICES:,}")
+            if not 0 < len(self.choices) <= MAX_LIST_ROWS:
+                raise UsageError(f"there are {len(self.choices):,} choices; the limits are 1 and {MAX_LIST_ROWS:,}")
             object.__setattr__(self, "choices", tuple(sorted(self.choices)))  # for binary search
 
     def __bool__(self) -> bool:
