@@ -1,13 +1,29 @@
 """`balanced`: the most accuracy that well under a minute on two cores can buy."""
 
+from collections import OrderedDict
 from dataclasses import dataclass
 
-from torch import nn
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
 
 from inkdigit.models.layers import PixelScale, caffe_pool, named_layers, pooled_px
 from inkdigit.models.optimisers import Muon, Triangle
 from inkdigit.models.recipe import Architecture, NetworkRecipe
 from inkdigit.models.registry import register
+
+
+class ShiftAveraged(nn.Sequential):
+    """Trains as a plain sequence. Afterwards it averages its logits over a picture and its four one-pixel shifts."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.training:
+            logits: Tensor = super().forward(input)
+            return logits
+        framed = functional.pad(input, (1, 1, 1, 1))
+        lines = slice(0, -2), slice(1, -1), slice(2, None)
+        views = [framed[:, :, lines[row], lines[column]] for row, column in ((1, 1), (0, 1), (2, 1), (1, 0), (1, 2))]
+        return torch.stack([nn.Sequential.forward(self, view) for view in views]).mean(0)
 
 
 @dataclass(frozen=True)
@@ -17,12 +33,13 @@ class BalancedNet(Architecture):
     Each pool comes before its batch norm, which leaves three-quarters of the convolution's gradient zero.
     """
 
-    widths: tuple[int, int, int] = (16, 32, 64)
+    widths: tuple[int, int, int] = (24, 48, 96)
     hidden: int = 128
+    shifts: bool = True  # a tenth fewer errors, for five times the work of recognising
 
     def build(self, side_px: int, class_count: int) -> nn.Sequential:
         first, second, third = self.widths
-        return named_layers(
+        layers = named_layers(
             scale=PixelScale(255),
             conv1=nn.Conv2d(1, first, 5, bias=False),
             pool1=caffe_pool(),
@@ -41,6 +58,7 @@ class BalancedNet(Architecture):
             relu4=nn.ReLU(),
             output=nn.Linear(self.hidden, class_count),
         )
+        return ShiftAveraged(OrderedDict(layers.named_children())) if self.shifts else layers
 
 
 register(
@@ -52,7 +70,7 @@ register(
         optimiser=Muon(0.06, weight_decay=0.02),
         schedule=Triangle(),
         batch_size=128,
-        epochs=12,
+        epochs=7,
         min_steps=1500,
         label_smoothing=0.2,
     )

@@ -11,6 +11,7 @@ from torch import nn
 
 from inkdigit.augment.cpu import samples
 from inkdigit.augment.draws import MASK_STREAM, draw, sample_indices, stream_key
+from inkdigit.models.balanced import ShiftAveraged
 from inkdigit.models.layers import PixelScale, SubtractMean
 from inkdigit.models.masks import Masking
 from inkdigit.training.cpu import routines
@@ -27,7 +28,8 @@ BLOCK_SAMPLES = 8192  # drawn at a time
 
 def engine_for(job: Job) -> "CpuEngine | None":
     """Return the engine for a job of one run on the CPU, or None if its network needs PyTorch."""
-    if job.device.type != "cpu" or len(job.members) != 1 or type(job.members[0].network) is not nn.Sequential:
+    is_sequence = type(job.members[0].network) in (nn.Sequential, ShiftAveraged)
+    if job.device.type != "cpu" or len(job.members) != 1 or not is_sequence:
         return None
     try:
         return CpuEngine(job)
