@@ -12,12 +12,19 @@ PHOTO_LINES = (("2027",), ("315", "48.6"), ("0079", "-12"))
 TABLE_ROWS = (("17", "8", "25"), ("9", "", "40"), ("12", "6.5", "3"))
 
 
+def upright(digit):
+    """Take out a digit's slant, so that many writers' digits look like one hand."""
+    moments = cv2.moments(digit)
+    slant = moments["mu11"] / moments["mu02"]
+    return cv2.warpAffine(digit, np.float32([(1, -slant, 14 * slant), (0, 1, 0)]), (28, 28))
+
+
 class Scribe:
     """Writes numbers in MNIST test digits, taken in their order, with a thinner pen."""
 
     def __init__(self):
-        test = load_test_set("mnist").test
-        self.digits = {str(digit): iter(test.images[test.labels == digit]) for digit in range(10)}
+        test = load_test_set("mnist").test.take(slice(5000, None))  # the tidier half, written by census staff
+        self.digits = {str(digit): map(upright, test.images[test.labels == digit]) for digit in range(10)}
 
     def write(self, ink, text, x, y, height):
         """Darken `ink` (0 to 1) from (x, y) rightwards, and return where the writing ends."""

@@ -72,7 +72,7 @@ def test_squared_paper_is_no_table():
 
 def test_digits_are_parted_at_the_walls_of_cells():
     cells = [(x, y, x + 40, y + 40) for y in (100, 140) for x in (100, 140, 180)]
-    lines = arrange(found([(110, 106, 210, 134)], cells))
+    lines = arrange(found([(110, 106, 210, 134), *((x, 146, x + 18, 174) for x in (110, 150, 190))], cells))
     assert [(spot.cell.column, spot.is_empty_cell) for spot in lines[0]] == [(1, False), (2, False), (3, False)]
 
 

@@ -5,7 +5,7 @@ import secrets
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 import onnx
 import torch
@@ -31,6 +31,8 @@ from inkdigit.synthesis.bank import save_glyphs
 from inkdigit.synthesis.sources import font_glyphs, inked_glyphs, picture_glyphs, public_glyphs
 from inkdigit.training.devices import find_device
 
+REUSE = {"recogniser": 2, "detector": 18}  # times that a drawn sample is used; each use of a page takes a quarter of it
+
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
 
 
@@ -48,20 +50,20 @@ def train(
     glyphs: Path,
     out: Path,
     steps: int = 30_000,
-    reuse: Annotated[float, typer.Option(help="Times that each drawn sample is used.")] = 6.0,
     device: str = "auto",
 ) -> None:
     """Train one network from scratch. After a kill, the same command goes on from its checkpoint."""
     place, checkpoint = find_device(device), out.with_name(f"{out.name}.checkpoint")
     network: torch.nn.Module
     if kind == "recogniser":
-        network, loss, draw = RecogniserNetwork(len(LABELS) + 1, WIDTHS), field_loss, partial(field_chunk, glyphs, 512)
-        batch_pixels, labels, shape = 448 * FIELD_HEIGHT_PX * 104, LABELS, {"widths": WIDTHS}
+        network, loss, draw = RecogniserNetwork(len(LABELS) + 1, WIDTHS), field_loss, partial(field_chunk, glyphs, 128)
+        batch_pixels, labels, shape = 32 * FIELD_HEIGHT_PX * 104, LABELS, {"widths": WIDTHS}
     else:
-        network, loss, draw = DetectorNetwork(len(Map)), page_loss, partial(page_chunk, glyphs, 16)
-        batch_pixels, labels, shape = 24 * PAGE_SIDE_PX**2, (), {}
-    if place.type == "cpu":
-        batch_pixels //= 8  # more, smaller steps make the most of a small budget
+        network, loss, draw = DetectorNetwork(len(Map)), page_loss, partial(page_chunk, glyphs, 4)
+        batch_pixels, labels, shape = 10 * PAGE_SIDE_PX**2, (), {}
+    if place.type == "cuda":
+        batch_pixels *= 8  # a step of the size that suits a CPU would leave it idle
+    reuse = REUSE[kind]
     network.to(place, memory_format=torch.channels_last)  # type: ignore[call-overload]
     run = secrets.token_hex(4)  # a resumed run must not see the same samples again
     with open_pool(workers=max(1, usable_cores() - 2), processes=True) as pool, progress_bar() as progress:

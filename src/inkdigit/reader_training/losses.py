@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from inkdigit.reader_training.samples import LEVELS
-from inkdigit.reading.maps import Map
+from inkdigit.reading.maps import STRIDE_PX, Map
 
 
 def field_loss(network: nn.Module, batch: list[Tensor]) -> Tensor:
@@ -47,7 +47,7 @@ def _distorted(pictures: Tensor) -> Tensor:
 
 def page_loss(network: nn.Module, batch: list[Tensor]) -> Tensor:
     """Cross-entropy on cores, cells and kinds; absolute error on geometry."""
-    pictures, targets = batch[0], batch[1].float()
+    pictures, targets = _quarters(*batch)
     out = _forward(network, _retoned(pictures[:, None] / LEVELS))
     weight = targets[:, -1]
 
@@ -59,6 +59,18 @@ def page_loss(network: nn.Module, batch: list[Tensor]) -> Tensor:
     direction = (out - targets[:, :-1])[:, Map.COS :].square().sum(1)
     inside = ((entropy(Map.NUMBER) + geometry + direction.add(0.003).sqrt() / 2 + direction / 2) * weight).sum()
     return 25 * (entropy(Map.CORE) * (1 + weight)).mean() + 4 * entropy(Map.CELL).mean() + inside / (weight.sum() + 1)
+
+
+def _quarters(pictures: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Cut a quarter from each page, often at its edge. Parts of many pages teach more than a few whole ones."""
+    side = targets.shape[-1] // 2
+    corners = torch.randint(-side, 2 * side, (len(pictures), 2)).clip(0, side).tolist()
+
+    def cut(maps: Tensor, step: int) -> Tensor:
+        windows = ((slice(step * y, step * (y + side)), slice(step * x, step * (x + side))) for y, x in corners)
+        return torch.stack([one[..., rows, columns] for one, (rows, columns) in zip(maps, windows, strict=True)])
+
+    return cut(pictures, STRIDE_PX), cut(targets, 1).float()
 
 
 def _forward(network: nn.Module, pictures: Tensor) -> Tensor:

@@ -27,7 +27,11 @@ def dark_on_light(grey: Grey) -> Grey:
     window = max(9, min(sample.shape) if min(sample.shape) < 150 else 31)
     detail = (sample - cv2.blur(sample, (window, window))).ravel()
     # Ink is the rare, strong departure from its surroundings, so it decides the sign of the skew.
-    return ~grey if (detail * detail) @ detail > 0 else grey
+    squares = detail * detail
+    skew = squares @ detail / (squares.sum() * np.sqrt(squares.mean()) + 1e-6)
+    if abs(skew) < 0.6 and sample.shape[1] < 1.3 * len(sample) < 200:  # one bold digit has as much ink as paper
+        skew = sample.mean() - sample[:: max(1, len(sample) - 1), :: max(1, sample.shape[1] - 1)].mean()
+    return ~grey if skew > 0 else grey
 
 
 def field_input(grey: Grey, stretch: float = 1.0) -> NDArray[np.float32]:

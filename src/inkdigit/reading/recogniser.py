@@ -16,10 +16,10 @@ from inkdigit.reading.framing import FIELD_HEIGHT_PX, field_input
 
 LABELS = (*"0123456789.,-/:", NOT_A_DIGIT)
 MAX_FIELD_ASPECT = 200
-CLEAR = 0.995  # a first look this probable is not checked
+CLEAR = 0.95  # a first look this probable is not checked
 SMALL_WRITING = 0.3  # of the field's height; a first look at such writing is always checked
 # Later looks: the share of the height that the writing is brought to, and how much it is stretched sideways.
-SECOND_LOOKS = ((0.72, 1.0), (0.6, 1.25))
+SECOND_LOOKS = ((0.68, 1.0), (0.55, 1.1))
 _MARGIN_PX = 6
 
 

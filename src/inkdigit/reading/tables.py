@@ -57,7 +57,7 @@ def without_squared_paper(cells: list[Cell], writing: list[Region]) -> list[Cell
             (region, next((cell.region for cell in table if cell.region.covers(region)), None)) for region in writing
         )
         fits = [one.height < 1.05 * home.height and one.width < 1.3 * home.width for one, home in homes if home]
-        if sum(fits) > max(0.75 * len(fits), _LEAST_FILLED * len(table)):
+        if sum(fits) > max(0.7 * len(fits), _LEAST_FILLED * len(table)):
             number = kept[-1].table + 1 if kept else 1
             kept += [cell._replace(table=number) for cell in table]
     return kept

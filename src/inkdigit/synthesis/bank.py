@@ -17,7 +17,7 @@ STORED_UNIT = 200  # steps a digit's height, in a bank file
 # A font's source is named after it, behind one of these: outlines of print, outlines or centre lines of handwriting.
 PRINT, SCRIPT, TRACED = "print:", "script:", "traced:"
 # How often each source writes a digit. The shapes lead, since they hold the forms that the public sets lack.
-DIGIT_SHARES = {"shapes": 34, "swiss": 12, "swiss-unsorted": 17, "mnist": 15, "pen": 12, "bhmsds": 4, "fonts": 6}
+DIGIT_SHARES = {"shapes": 42, "swiss": 12, "swiss-unsorted": 17, "mnist": 15, "pen": 12, "bhmsds": 4, "fonts": 6}
 DIGIT_SHARES |= {"squared": 1}
 INKED = "inked"  # outlines of real ink, blots and all
 

@@ -33,6 +33,7 @@ class _Scene:
     value: Ink
     crop: tuple[float, float, float, float]
     loose: bool = False
+    boldness: float = 1.0
     strays: list[Ink] = field(default_factory=list)  # by the same pen, but not to be read
     rules: list[Ink] = field(default_factory=list)
     faint: list[Ink] = field(default_factory=list)  # lined and squared paper
@@ -73,6 +74,8 @@ def line_bounds(ink: Ink) -> tuple[float, float, float, float]:
 
 def _cropped(rng: Random, hand: Hand) -> _Scene:
     """A crop close around the writing, as a person or the detector makes it."""
+    if rng.random() < 0.05:
+        return _lone(rng, hand)
     ink, label = content(rng, hand, 14, 0.4 if hand.printed else 0.09)
     left, top, right, bottom = line_bounds(ink)
     above, below = (rng.triangular(-0.08, 0.5, 0.05) for _ in range(2))
@@ -89,6 +92,16 @@ def _cropped(rng: Random, hand: Hand) -> _Scene:
         scene.rules.append(rulings.lines(rng.sample(walls, rng.randint(1, 2)), 0, 5))
         scene.crop = (scene.crop[0], min(scene.crop[1], top - 0.18), scene.crop[2], max(scene.crop[3], bottom + 0.18))
     return scene
+
+
+def _lone(rng: Random, hand: Hand) -> _Scene:
+    """One digit that fills a square, as in data sets. A 1 then runs from edge to edge, like a ruled line."""
+    label = rng.choice("0111123456789")
+    ink = hand.glyph(label)
+    left, top, right, bottom = bounds(ink)
+    margin = rng.choice((0, 0, 0.05, 0.25))
+    middle, half = (left + right) / 2, max(right - left, bottom - top) / 2 + margin
+    return _Scene(label, ink, (middle - half, top - margin, middle + half, bottom + margin), boldness=rng.uniform(1, 2))
 
 
 def _cell(rng: Random, hand: Hand) -> _Scene:
@@ -190,7 +203,7 @@ def _render(rng: Random, scene: _Scene) -> Field:
     view = turn(tilt, rng.gauss(0, 0.03)) @ np.diag((digit_px, digit_px, 1))
     view[:2, 2] = (shape[1] / 2, shape[0] / 2) - view[:2, :2] @ ((left + right) / 2, (top + bottom) / 2)
 
-    pen = Pen.random(rng, digit_px)
+    pen = Pen.random(rng, digit_px * scene.boldness)
     writing, printing = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
     value = projected(scene.value, view)
     pen.draw(writing, value)

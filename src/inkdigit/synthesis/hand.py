@@ -29,7 +29,7 @@ class Hand:
     def __init__(self, bank: GlyphBank, rng: Random, *, printed: bool = False, squared: bool = False) -> None:
         self._bank, self._rng = bank, rng
         self.font = bank.font(rng, PRINT) if printed else bank.font(rng, SCRIPT) if rng.random() < 0.035 else ""
-        if not printed and rng.random() < 0.04:
+        if not printed and rng.random() < 0.06:
             self.font = INKED
         self.printed = self.font.startswith(PRINT)
         self._source = rng.choices(list(DIGIT_SHARES), list(DIGIT_SHARES.values()))[0]
@@ -162,7 +162,7 @@ class Hand:
 def _mark(symbol: str, rng: Random) -> Ink:
     """Draw punctuation. `_` stands for the long dash that closes an amount."""
     if symbol == ".":
-        y = rng.uniform(0.8, 1.03) if rng.random() < 0.85 else rng.uniform(0.55, 0.8)
+        y = rng.triangular(0.75, 1.3, 0.95) if rng.random() < 0.85 else rng.uniform(0.55, 0.8)
         return path([(0, y), (rng.gauss(0.02, 0.035), y + rng.gauss(0, 0.025))], pressure=rng.uniform(1, 1.5))
     if symbol == ",":
         top, length = rng.uniform(0.65, 1), rng.triangular(0.22, 0.85, 0.35)

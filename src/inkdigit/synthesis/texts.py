@@ -62,7 +62,9 @@ def _amount(rng: Random) -> Text:
     text = mark.join(text[max(0, end - 3) : end] for end in reversed(range(len(text), 0, -3)))
     if rng.random() < 0.12:
         text += ("," if mark == "." else ".") + rng.choice(("00", digits(rng, 2)))
-    closing = rng.choice((".", ".", ".-", ".-", "-", "=", "=", ".=", ",-", "_", "._")) if rng.random() < 0.4 else ""
+    closing = (
+        rng.choice((".", ".", ".-", ".-", "-", "=", "=", " =", ".=", ",-", "_", "._")) if rng.random() < 0.4 else ""
+    )
     return Text(("$" if rng.random() < 0.05 else "") + text + closing, text.replace(" ", ""))
 
 
