@@ -47,6 +47,7 @@ def test_label_tables_as_people_save_them(folder, style):
     ("content", "cause"),
     [
         ("file,text\nb.png,1,5\n", "line 2: more cells than headings"),
+        ("file,text\nb.png\n", "line 2: the row ends before the column 'text'"),
         ("file,text\nc.png,1\n", "line 2: there is no picture 'c.png'"),
         ("file,text\nb.png,1\nb.png,7\n", "line 3: b.png is both '1' and '7'"),
         ('file,text\nb.png,"1\n', "quotation marks"),

@@ -206,6 +206,7 @@ def _pixels_per_point(page: Any) -> float:
     """Return the resolution of a page that is nothing but a scan, or else the usual one."""
     objects = list(islice(page.get_objects(), 2))
     if len(objects) == 1 and hasattr(objects[0], "get_px_size"):
+        _check_size(*objects[0].get_px_size())
         left, bottom, right, top = objects[0].get_bounds()
         if (right - left) * (top - bottom) > 0.5 * page.get_width() * page.get_height():
             return float(max(objects[0].get_px_size()) / max(right - left, top - bottom))

@@ -101,11 +101,14 @@ def records(path: Path, required: Mapping[str, Sequence[str]], max_bytes: float 
         raise InkdigitError(f"{path}, line {header.line}: two columns are headed {doubled[0]!r}")
     key_of = {name: key for key, name in found.items()}
     keys = [key_of.get(heading, heading) for heading in headings]
+    least_cells = 1 + max(map(keys.index, required))
     for line, cells in remaining:
         if cells == header.cells:  # tables that were pasted together
             continue
         if any(cells[len(keys) :]):
             raise InkdigitError(f"{path}, line {line}: more cells than headings; quote a value that holds a comma")
+        if len(cells) < least_cells:
+            raise InkdigitError(f"{path}, line {line}: the row ends before the column {keys[least_cells - 1]!r}")
         yield Record(line, dict(zip(keys, cells + [""] * len(keys), strict=False)))
 
 

@@ -60,10 +60,8 @@ def photo_of(sheet, turns):
 
 def worst_error_px(placement, matrix):
     assert placement.is_sure
-    return max(
-        np.abs(found - moved(matrix, corners_of(*cell))).max()
-        for found, cell in zip(placement.corners, CELLS, strict=True)
-    )
+    expected = [moved(matrix, corners_of(*cell)) for cell in CELLS]
+    return np.abs(np.array(placement.corners) - expected).max()
 
 
 @pytest.mark.parametrize("turns", range(4))

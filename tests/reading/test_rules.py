@@ -77,6 +77,10 @@ def test_a_clear_value_that_breaks_a_rule_is_kept_and_unsure(rules, why):
     assert (result.text, result.status, result.reason) == ("826", "unsure", why)
 
 
+def test_a_list_that_lost_its_zeros_is_named_as_the_cause():
+    assert "has 7 without the zeros" in judge(seen(*"007"), Rules(choices=["7"]), 0.01).reason
+
+
 def test_rules_leave_an_empty_field_blank_and_choose_the_decimal_mark():
     assert verdict(seen(), Rules(choices=["1"])) == ("", "blank")
     assert verdict(seen(*"36,6"), Rules(pattern=r"\d\d\.\d")) == ("36.6", "ok")

@@ -57,8 +57,11 @@ class _Fit(NamedTuple):
         """Return by how many standard errors more landmarks speak for this fit than for `rival`."""
         # Handwriting on the reference matches a little by chance, which must not count as a vote.
         difference = np.maximum(self.likeness, FOUND - 0.1) - np.maximum(rival.likeness, FOUND - 0.1)
-        votes = np.sign(difference) * (np.abs(difference) > 0.2) * np.where(self.in_view & rival.in_view, 1, 0.25)
-        return float(votes.sum() / np.sqrt(np.sum(votes**2) + 1))
+        votes = np.sign(difference) * (np.abs(difference) > 0.2)
+        shared = self.in_view & rival.in_view
+        # Print that the rival puts beyond the picture's edge says little, unless this fit accounts for the whole form.
+        is_whole = self.in_view.mean() > 0.95 and _standard_errors(votes * shared) > -2
+        return _standard_errors(votes if is_whole else votes * np.where(shared, 1, 0.25))
 
 
 class _Bend(NamedTuple):
@@ -205,6 +208,10 @@ class Aligner:
         if at_fields:
             return bool(np.median((apart / (self._corners[:, 2] - self._corners[:, 0])).max(axis=1)) < 0.5)
         return bool(np.quantile(apart.max(axis=1), 0.9) < 2 * self._coarse.pixel)
+
+
+def _standard_errors(votes: Picture) -> float:
+    return float(votes.sum() / np.sqrt(np.sum(votes**2) + 1))
 
 
 def _best_of(fits: list[_Fit]) -> _Fit | None:

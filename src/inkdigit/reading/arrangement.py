@@ -38,13 +38,18 @@ def by_page(results: Iterable[Result]) -> Iterator[list[Result]]:
     """Yield the results of each page together."""
     page: list[Result] = []
     for result in results:
-        # Pictures held in memory share a name and page number, but a form's first field marks where each starts.
-        if page and ((result.file, result.page) != (page[0].file, page[0].page) or "" != result.field == page[0].field):
+        if page and _starts_another(result, page[0]):
             yield page
             page = []
         page.append(result)
     if page:
         yield page
+
+
+def _starts_another(result: Result, first: Result) -> bool:
+    """A file may be given twice, and pictures in memory have no name, so a page's first row again is a new page."""
+    is_repeat = result.field == first.field if result.field else result == first
+    return is_repeat or (result.file, result.page) != (first.file, first.page)
 
 
 def _field_row(result: Result) -> list[Cell]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,24 +10,22 @@ from numpy.typing import NDArray
 from inkdigit.reading.evidence import NOT_A_DIGIT, Evidence
 from inkdigit.reading.rules import Rules
 
-# Rules can reject all the likely readings, so a search under them goes wider and deeper.
-_FREE_WIDTH, _FREE_FLOOR = 6, 2e-3
-_RULED_WIDTH, _RULED_FLOOR = 32, 2e-5
+# Search widths and floors. When rules reject the likeliest reading, a valid one may be far down the ranking.
+_NARROW = (4, 2e-3)
+_WIDE = (24, 1e-4)
 
 
 def best_readings(evidence: Evidence, rules: Rules | None, count: int) -> list[str]:
     """Return up to `count` readings that keep `rules`, the most probable first."""
+    width, floor = _WIDE if rules and rules.objection(evidence.text) else _NARROW
+    could_start = cache(rules.could_start) if rules else None
     masses: dict[str, float] = {}
     for look in evidence.looks:
-        if rules:
-            found = search(look, evidence.labels, _RULED_WIDTH, _RULED_FLOOR, cache(rules.could_start))
-        else:
-            found = search(look, evidence.labels, _FREE_WIDTH, _FREE_FLOOR)
-        for text, mass in found.items():
+        for text, mass in search(look, evidence.labels, width, floor, could_start).items():
             masses[text] = masses.get(text, 0.0) + mass
-    if rules:
-        masses = {text: mass for text, mass in masses.items() if NOT_A_DIGIT not in text and not rules.objection(text)}
-    return sorted(masses, key=masses.__getitem__, reverse=True)[:count]
+    ranked = sorted(masses, key=masses.__getitem__, reverse=True)
+    kept = (text for text in ranked if not rules or not (NOT_A_DIGIT in text or rules.objection(text)))
+    return list(islice(kept, count))
 
 
 def search(
@@ -36,13 +35,16 @@ def search(
     floor: float,
     could_start: Callable[[str], bool] | None = None,
 ) -> dict[str, float]:
-    """Return readings with their probability, keeping `width` prefixes and skipping labels at or under `floor`."""
+    """Return readings with their probability, keeping about `width` prefixes and none under `floor` of the best."""
     # A state is a prefix and the column of its last frame: a repeated label needs a gap between.
     beam = {("", 0): 1.0}
     for options in _frames(look, floor):
         grown: dict[tuple[str, int], float] = {}
+        least = floor * max(beam.values(), default=0.0)
         for (prefix, last), mass in beam.items():
-            for column, probability in options:
+            for probability, column in options:
+                if mass * probability < least:
+                    break
                 text = prefix
                 if column and column != last:
                     text += labels[column - 1]
@@ -58,20 +60,11 @@ def search(
     return readings
 
 
-def _frames(look: NDArray[np.float32], floor: float) -> list[list[tuple[int, float]]]:
-    """List each frame's (column, probability) options, with each run of plain gaps as one frame."""
-    frames: list[list[tuple[int, float]]] = [[] for _ in look]
+def _frames(look: NDArray[np.float32], floor: float) -> list[list[tuple[float, int]]]:
+    """List each frame's (probability, column) options above `floor`, the likeliest first."""
+    frames: list[list[tuple[float, int]]] = [[] for _ in look]
     likely = look > floor
     rows, columns = np.nonzero(likely)
     for row, column, probability in zip(rows.tolist(), columns.tolist(), look[likely].tolist(), strict=True):
-        frames[row].append((column, probability))
-    merged: list[list[tuple[int, float]]] = []
-    after_gap = False
-    for options in frames:
-        is_gap = len(options) == 1 and options[0][0] == 0
-        if is_gap and after_gap:
-            merged[-1] = [(0, merged[-1][0][1] * options[0][1])]
-        else:
-            merged.append(options)
-        after_gap = is_gap
-    return merged
+        frames[row].append((probability, column))
+    return [sorted(options, reverse=True) for options in frames]

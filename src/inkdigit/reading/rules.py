@@ -63,7 +63,9 @@ class Rules:
             if not any(low <= float(value) <= high for value in values):
                 return f"is outside {low:.15g} to {high:.15g}"
         if self.choices is not None and self._first_choice_from(text) != text:
-            return "is not on the list"
+            bare = text.lstrip("0")
+            lost_zeros = self._first_choice_from(bare) == bare
+            return f"is not on the list{f', which has {bare} without the zeros' if lost_zeros else ''}"
         if self.luhn and not passes_luhn(text):
             return "fails the Luhn check"
         return ""
