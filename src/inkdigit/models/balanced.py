@@ -18,12 +18,16 @@ class ShiftAveraged(nn.Sequential):
 
     def forward(self, input: Tensor) -> Tensor:
         if self.training:
-            logits: Tensor = super().forward(input)
-            return logits
+            return self._logits(input)
         framed = functional.pad(input, (1, 1, 1, 1))
         lines = slice(0, -2), slice(1, -1), slice(2, None)
         views = [framed[:, :, lines[row], lines[column]] for row, column in ((1, 1), (0, 1), (2, 1), (1, 0), (1, 2))]
-        return torch.stack([nn.Sequential.forward(self, view) for view in views]).mean(0)
+        return torch.stack([self._logits(view) for view in views]).mean(0)
+
+    def _logits(self, values: Tensor) -> Tensor:
+        for layer in self:
+            values = layer(values)
+        return values
 
 
 @dataclass(frozen=True)

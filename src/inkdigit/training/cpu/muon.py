@@ -18,13 +18,12 @@ def plan_rounds(program: Program, directions: list[Floats], rounds: int) -> list
     program.barrier()
     for number, direction in enumerate(directions):
         program.add(number % program.lanes, normalise, direction, direction.size)
-    program.barrier()
     for _ in range(rounds):
         program.barrier()
-        for direction, gram in zip(map(View.of, directions), grams, strict=True):
+        for view, gram in zip(map(View.of, directions), grams, strict=True):
             for lane, rows in program.shares(len(gram), TILE_ROWS):
-                for block in blocks(slice(0, direction.shape[0]), BLOCK_ROWS):
-                    operands = direction.turned[rows, block], direction[block, :]
+                for block in blocks(slice(0, view.shape[0]), BLOCK_ROWS):
+                    operands = view.turned[rows, block], view[block, :]
                     plan_product(program, lane, View.of(gram[rows]), *operands, add=block.start > 0)
         program.barrier()
         for gram, factor in zip(grams, factors, strict=True):
@@ -32,9 +31,9 @@ def plan_rounds(program: Program, directions: list[Floats], rounds: int) -> list
                 plan_product(program, lane, View.of(factor[rows]), View.of(gram[rows]), View.of(gram))
                 program.add(lane, finish_polynomial, factor, gram, polynomial, rows.start, rows.stop, len(gram))
         program.barrier()
-        for direction, spare, factor in zip(map(View.of, directions), spares, factors, strict=True):
+        for view, spare, factor in zip(map(View.of, directions), spares, factors, strict=True):
             for lane, rows in program.shares(len(spare)):
-                plan_product(program, lane, View.of(spare[rows]), direction[rows, :], View.of(factor))
+                plan_product(program, lane, View.of(spare[rows]), view[rows, :], View.of(factor))
         directions, spares = spares, directions
     return directions
 

@@ -99,7 +99,8 @@ class Updater:
         rows: dict[int, list[ArrayLike]] = {AVERAGE: [self.job.average_shares(start, stop)]}
         if isinstance(optimiser, Muon):
             rows[MUON] = [rates, optimiser.weight_decay, optimiser.momentum]
-            optimiser, rates = optimiser.adam(), rates * np.float32(optimiser.adam_rate_factor)
+            rates = rates * np.float32(optimiser.adam_rate_factor)
+            optimiser = optimiser.adam()
         if isinstance(optimiser, AdamW):
             taken = np.arange(start, stop) + 1.0
             first, second = 1 - optimiser.beta1**taken, np.sqrt(1 - optimiser.beta2**taken)
