@@ -66,9 +66,8 @@ def measure(name, scratch, *arguments):
             break
     seconds = round(time.perf_counter() - started, 1)
     early = max(megabytes[: len(megabytes) // 4 + 1])
-    print(
-        json.dumps({"job": name, "seconds": seconds, "peak_mb": max(megabytes), "first_quarter_mb": early}), flush=True
-    )
+    figures = {"job": name, "seconds": seconds, "peak_mb": max(megabytes), "first_quarter_mb": early}
+    print(json.dumps(figures), flush=True)
 
 
 def main():
@@ -80,7 +79,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        measure("108-megapixel photo", scratch, make_photo(options.page_folder, scratch))
+        measure("three 108-megapixel photos", scratch, *[make_photo(options.page_folder, scratch)] * 3)
         measure(f"{options.pages}-page PDF", scratch, make_pdf(options.page_folder, options.pages, scratch))
         crops = make_crops(options.crop_folder, options.crops, scratch)
         measure(f"{options.crops} crops", scratch, crops, "--layout", "field")

@@ -137,6 +137,14 @@ def test_bad_input_names_its_cause(source, cause):
         load_page(source())
 
 
+@pytest.mark.parametrize("format", ["TIFF", "HEIF"])
+def test_huge_pages_decode_as_others_do(monkeypatch, format):
+    monkeypatch.setattr(images, "_HUGE_PIXELS", 100)
+    sheets = [clean(), ImageOps.flip(clean())]
+    found = pages(saved(sheets[0], format, save_all=True, append_images=sheets[1:]))
+    assert all(difference(grey, sheet) < 2 for grey, sheet in zip(found, sheets, strict=True))
+
+
 def test_too_many_pages_are_refused_before_any_is_decoded(monkeypatch):
     monkeypatch.setattr(images, "MAX_PAGES", 2)
     with pytest.raises(PictureError, match="limit of 2"):

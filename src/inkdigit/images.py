@@ -10,7 +10,7 @@ import io
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -90,12 +90,14 @@ class Document:
             if isinstance(self._source, np.ndarray):
                 return _array_to_grey(self._source)
             if self._image is None:
-                return _image_to_grey(_render_pdf_page(self._stream, number))
+                return np.asarray(_upright_grey(_render_pdf_page(self._stream, number)))
             if self._page_count > 1:
                 self._image.seek(number - 1)
             _check_size(*self._image.size)
-            with _ONE_HUGE_PICTURE if self._image.width * self._image.height > _HUGE_PIXELS else nullcontext():
-                return _image_to_grey(self._image)
+            if self._stream is None or self._image.width * self._image.height <= _HUGE_PIXELS:
+                return np.asarray(_upright_grey(self._image))
+            with _ONE_HUGE_PICTURE:
+                return np.asarray(_decode_and_let_go(self._stream, self._image))
 
     def _open(self, stack: ExitStack) -> int:
         source = self._source
@@ -213,7 +215,14 @@ def _pixels_per_point(page: Any) -> float:
     return PDF_DPI / 72
 
 
-def _image_to_grey(image: Image.Image) -> Grey:
+def _decode_and_let_go(stream: BinaryIO, opened: Image.Image) -> Image.Image:
+    """Decode the page that `opened` is at through a second handle, so that its colour is not kept."""
+    image = Image.open(stream, formats=(*_FORMATS, "HEIF") if opened.format == "HEIF" else _FORMATS)
+    image.seek(opened.tell())
+    return _upright_grey(image)
+
+
+def _upright_grey(image: Image.Image) -> Image.Image:
     image.load()  # Before the orientation is read: Pillow turns a TIFF as it loads, and drops the tag.
     turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     if image.mode == "F" or image.mode.startswith("I"):
@@ -224,7 +233,7 @@ def _image_to_grey(image: Image.Image) -> Grey:
         grey = image if image.mode == "L" else image.convert("L")
     else:
         grey = (image if image.mode == "RGB" else image.convert("RGB")).convert("L", _EQUAL_WEIGHTS)
-    return np.asarray(grey if turn is None else grey.transpose(turn))
+    return grey if turn is None else grey.transpose(turn)
 
 
 def _on_paper(image: Image.Image) -> Image.Image:
@@ -246,7 +255,7 @@ def _array_to_grey(array: NDArray[Any]) -> Grey:
         )
     _check_size(array.shape[1], array.shape[0])
     pixels = np.ascontiguousarray(_to_eight_bits(array))
-    return pixels if pixels.ndim == 2 else _image_to_grey(Image.fromarray(pixels))
+    return pixels if pixels.ndim == 2 else np.asarray(_upright_grey(Image.fromarray(pixels)))
 
 
 def _to_eight_bits(values: NDArray[Any]) -> Grey:

@@ -50,7 +50,7 @@ class _Fit(NamedTuple):
     @property
     def score(self) -> float:
         """A landmark beyond the picture's edge costs less than one that should be there and is not."""
-        seen = np.count_nonzero(self.in_view)
+        seen = int(self.in_view.sum())
         return float(np.sum(self.likeness**2) * (1 + 0.5 * (len(self.in_view) - seen) / max(seen, 1)))
 
     def lead_over(self, rival: "_Fit") -> float:

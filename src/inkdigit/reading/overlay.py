@@ -31,11 +31,14 @@ def draw_overlay(grey: Grey, results: list[Result]) -> Image.Image:
     for result, box in boxed:
         left, top = _MARGIN_PX + box.x * scale, _MARGIN_PX + box.y * scale
         colour = _COLOURS[result.status]
-        draw.rectangle((left, top, left + box.width * scale, top + box.height * scale), outline=colour, width=2)
+        right = left + box.width * scale
+        draw.rectangle((left, top, right, top + box.height * scale), outline=colour, width=2)
         if result.status != "blank":
-            x0, y0, x1, y1 = draw.textbbox((left + 3, top - 2), marked(result), font, anchor="ls")
+            # Above a table's cell, a label would seem to belong to the row before.
+            place, anchor = ((right - 4, top + 4), "rt") if result.table else ((left + 3, top - 2), "ls")
+            x0, y0, x1, y1 = draw.textbbox(place, marked(result), font, anchor=anchor)
             draw.rectangle((x0 - 3, y0 - 3, x1 + 3, y1 + 3), fill=colour)
-            draw.text((left + 3, top - 2), marked(result), "white", font, anchor="ls")
+            draw.text(place, marked(result), "white", font, anchor=anchor)
     if not boxed:
         draw.text((4, 4), results[0].reason or marked(results[0]), _COLOURS[results[0].status], font)
     return canvas
