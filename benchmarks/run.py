@@ -53,10 +53,10 @@ def sprint() -> Line:
     return output_of(sys.executable, HERE / "plain_torch.py", "sprint")
 
 
-def race(recipe: str, seeds: int, accuracy_pct: float, sprints: float, _: argparse.Namespace) -> Line:
+def race(recipe: str, seeds: int, accuracy_pct: float, sprints: float, options: argparse.Namespace) -> Line:
     """Train to the end with several seeds. The target is a mean accuracy within so many times the sprint's time."""
     baseline = sprint()
-    runs = [train(recipe, "--seed", seed) for seed in range(seeds)]
+    runs = [train(recipe, "--seed", seed) for seed in options.seeds or range(seeds)]
     accuracies = [round(100 * run["test_accuracy"], 2) for run in runs]
     seconds = statistics.mean(run["train_seconds"] for run in runs)
     return {
@@ -130,6 +130,7 @@ def main() -> None:
     parser.add_argument("lines", nargs="*", metavar="LINE", help=", ".join(names))
     parser.add_argument("--peer", metavar="PYTHON", help="an interpreter that has Albumentations and RapidOCR")
     parser.add_argument("--data", metavar="FOLDER", help="the labelled folders that reading.py names")
+    parser.add_argument("--seeds", type=int, nargs="+", help="for fast and balanced, in place of 0, 1, ...")
     parser.add_argument("--seconds", type=float, default=4, help="how long to time each baseline's rate")
     options = parser.parse_args()
     lines = options.lines or [*CPU_LINES, *["gpu"] * torch.cuda.is_available(), *["reading"] * bool(options.data)]
