@@ -74,6 +74,8 @@ def command(
     ] = None,
 ) -> None:
     """Read the handwritten numbers in pictures and PDFs. In plain text, a ? marks an unsure one."""
+    # Before NumPy loads: every core has a page of its own, so BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from inkdigit.jobs.job import Job
     from inkdigit.jobs.settings import Settings
     from inkdigit.jobs.worker import ignore_decoder_warnings
