@@ -218,7 +218,7 @@ def _pixels_per_point(page: Any) -> float:
 def _decode_and_let_go(stream: BinaryIO, opened: Image.Image) -> Image.Image:
     """Decode the page that `opened` is at through a second handle, so that its colour is not kept."""
     # Smaller blocks, once freed, stay with the thread that used them; blocks this large go back to the system.
-    Image.core.set_block_size(max(Image.core.get_block_size(), 64 * 2**20))
+    Image.core.set_block_size(max(Image.core.get_block_size(), 64 * 2**20))  # type: ignore[attr-defined]
     image = Image.open(stream, formats=(*_FORMATS, "HEIF") if opened.format == "HEIF" else _FORMATS)
     image.seek(opened.tell())
     return _upright_grey(image)
