@@ -33,9 +33,11 @@ from inkdigit.training.devices import find_device
 
 FEWEST_EXAMPLES = 20
 HELD_SHARE, MOST_HELD = 0.2, 1000
-DEFAULT_STEPS = 600
-PEAK_RATE = 2e-4
+DEFAULT_STEPS = 700
+PEAK_RATE = 4e-4
 BATCH_PIXELS = 16 * FIELD_HEIGHT_PX * 104
+WAY_BACK = 0.35
+MEMORY_WEIGHT = 0.6
 WRONG_LABELS = 0.01
 
 
@@ -124,8 +126,13 @@ def _trained(
     network = copy.deepcopy(original)
 
     def loss() -> Tensor:
-        return labelled_loss(network, next(own)) + memory_loss(network, original, next(generated))
+        return labelled_loss(network, next(own)) + MEMORY_WEIGHT * memory_loss(network, original, next(generated))
 
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        return fit(network, loss, name="tuning", steps=steps, peak_rate=PEAK_RATE, progress=progress)
+        tuned = fit(network, loss, name="tuning", steps=steps, peak_rate=PEAK_RATE, progress=progress)
+    # Going part of the way back keeps nearly all of the gain and undoes most of the forgetting.
+    with torch.no_grad():
+        for weight, before in zip(tuned.parameters(), original.parameters(), strict=True):
+            weight.lerp_(before.cpu(), WAY_BACK)
+    return tuned

@@ -60,7 +60,13 @@ class Detector:
         if thumbnail < 0.6 * min(passes):
             # It is there for writing that fills the picture. Whole sheets and shadows can look like that too.
             found = self._find_at(view, thumbnail)
-            large = [region for region in found.regions if region.height * min(passes) > LARGEST_PX]
+            clear = [region for region in regions if region.presence > 0.8 and region.height * scale > BEST_PX]
+            large = [
+                region
+                for region in found.regions
+                if region.height * min(passes) > LARGEST_PX
+                and sum(map(region.covers, clear)) <= region.width / region.height + 1
+            ]
             passes[thumbnail] = replace(found, regions=[replace(one, presence=0.75 * one.presence**2) for one in large])
         return replace(cells, regions=_best_of(passes))
 

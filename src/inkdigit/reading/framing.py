@@ -21,16 +21,20 @@ def resized(grey: Grey, width: int, height: int) -> Grey:
 
 
 def dark_on_light(grey: Grey) -> Grey:
-    """Invert a picture of light ink on a dark ground. A picture and its negative give the same result."""
+    """Invert a picture of light ink on a dark ground. Both networks cope with a wrong guess, if less well."""
     step = max(1, round((grey.size / 200_000) ** 0.5))
     sample = grey[::step, ::step].astype(np.float32)
-    window = max(9, min(sample.shape) if min(sample.shape) < 150 else 31)
+    height, width = sample.shape
+    is_page = min(height, width) >= 150
+    window = 31 if is_page else max(9, min(height, width))
     detail = (sample - cv2.blur(sample, (window, window))).ravel()
-    # Ink is the rare, strong departure from its surroundings, so it decides the sign of the skew.
     squares = detail * detail
+    # Ink is the rare, strong departure from its surroundings, so it decides the sign of the skew.
     skew = squares @ detail / (squares.sum() * np.sqrt(squares.mean()) + 1e-6)
-    if abs(skew) < 0.6 and sample.shape[1] < 1.3 * len(sample) < 200:  # one bold digit has as much ink as paper
-        skew = sample.mean() - sample[:: max(1, len(sample) - 1), :: max(1, sample.shape[1] - 1)].mean()
+    if is_page:
+        skew -= 1  # a white sheet on a dark desk leans that way too
+    elif abs(skew) < 0.6 and width < 1.3 * height:  # one bold digit has as much ink as paper, but none in the corners
+        skew = sample.mean() - sample[:: max(1, height - 1), :: max(1, width - 1)].mean()
     return ~grey if skew > 0 else grey
 
 

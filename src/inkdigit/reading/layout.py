@@ -13,7 +13,7 @@ from inkdigit.reading.tables import Cell, find_cells, without_squared_paper
 
 SURELY_A_WORD = 0.05  # numberness
 # Gaps, in heights of the writing: within any number, within a spaced-out one, and too narrow to part two for sure.
-_TIGHT_GAP, _SPACED_GAP, _DOUBTFUL_GAP = 0.35, 0.95, 0.6
+_TIGHT_GAP, _SPACED_GAP, _DOUBTFUL_GAP = 0.35, 1.15, 0.6
 
 
 class Spot(NamedTuple):
@@ -31,7 +31,7 @@ def arrange(findings: Findings) -> list[list[Spot]]:
     # One short number says little about its own tilt.
     regions = [
         region if region.width > 2.5 * region.height and abs(region.angle_rad - tilt) < 0.5 else region.lying_at(tilt)
-        for region in _without_specks(findings.regions)
+        for region in without_specks(findings.regions)
     ]
     cells = without_squared_paper(find_cells(findings.cell_map, findings.cell_scale, tilt), regions)
     spots = [spot for region in regions for spot in _in_cells(region, cells)]
@@ -44,10 +44,14 @@ def arrange(findings: Findings) -> list[list[Spot]]:
     return [_with_margins(_joined(line)) for line in lines]
 
 
-def _without_specks(regions: list[Region]) -> list[Region]:
-    """Drop faint detections that are far smaller than any clear one."""
-    smallest = min((region.height for region in regions if region.presence > 0.85), default=0)
-    return [region for region in regions if region.height > 0.55 * smallest]
+def without_specks(regions: list[Region]) -> list[Region]:
+    """Drop faint detections that lie on clear ones or are far smaller, and lone marks far smaller than the numbers."""
+    clear = [region for region in regions if region.presence > 0.85]
+    regions = [one for one in regions if one.presence > 0.6 or not any(map(one.overlaps, clear))]
+    smallest = min((region.height for region in clear), default=0)
+    numbers = [region for region in clear if region.numberness > 0.5]
+    usual = fmean([one.height for one in numbers], [one.width for one in numbers]) if numbers else 0
+    return [one for one in regions if one.height > 0.55 * smallest and max(one.height, one.width) > 0.3 * usual]
 
 
 def _in_cells(region: Region, cells: list[Cell]) -> list[Spot]:
@@ -70,7 +74,7 @@ def is_one_field(view: View, findings: Findings) -> bool:
     if view.height > 300 and view.width < 2.5 * view.height:
         return False
     # Scraps of the lines above and below are no reason to call a crop a page.
-    clear = [region for region in _without_specks(findings.regions) if region.presence > 0.6]
+    clear = [region for region in without_specks(findings.regions) if region.presence > 0.6]
     regions = [region for region in clear if 0.17 < region.y / view.height < 0.83]
     if not regions:
         return not clear or view.height < 64
@@ -119,12 +123,12 @@ def _joined(line: list[Spot]) -> list[Spot]:
         gap = (region.left - spots[-1].region.right) / height
         alike = spot.cell == earlier.cell and min(last.numberness, region.numberness) > 0.3
         alike = alike and abs(region.y - last.y - math.tan(last.angle_rad) * (region.x - last.x)) < 0.6 * height
-        both_lone = max(last.width, region.width) < 1.05 * height
-        if alike and gap < (_SPACED_GAP if both_lone else allowed):
+        lone = sum(part.width < 1.05 * height for part in (last, region))
+        if alike and gap < max(allowed, (_TIGHT_GAP, _DOUBTFUL_GAP, _SPACED_GAP)[lone]):
             spots[-1] = spots[-1]._replace(region=spots[-1].region.joined(region))
             allowed = min(_SPACED_GAP, max(allowed, 1.4 * gap))
             continue
-        if alike and gap < _DOUBTFUL_GAP:
+        if alike and gap < (_SPACED_GAP if lone else _DOUBTFUL_GAP):
             spots[-1], spot = spots[-1]._replace(is_crowded=True), spot._replace(is_crowded=True)
         spots.append(spot)
         allowed = _TIGHT_GAP

@@ -8,6 +8,7 @@ import numpy as np
 from inkdigit.images import Grey
 from inkdigit.reading.detector import Detector, Findings
 from inkdigit.reading.evidence import NOT_A_DIGIT
+from inkdigit.reading.layout import without_specks
 from inkdigit.reading.recogniser import Recogniser
 from inkdigit.reading.regions import View
 
@@ -19,7 +20,8 @@ def upright(view: View, findings: Findings, detector: Detector, recogniser: Reco
     """Return the view in which the writing runs left to right, with what is found in it."""
     voted = cmath.phase(findings.direction)
     tilt = math.remainder(voted, math.pi / 2)
-    likeliest = sorted(findings.regions, key=lambda region: -region.presence * (0.5 + region.numberness))[:_SAMPLE]
+    writing = [region for region in without_specks(findings.regions) if region.numberness > 0.3]
+    likeliest = sorted(writing, key=lambda region: -region.presence * (0.5 + region.numberness))[:_SAMPLE]
     crops = [view.cut(region.lying_at(tilt).grown(0.25 * region.height, 0.25 * region.height)) for region in likeliest]
     scores = [_legibility(crops, recogniser)]
     if scores[0] < 0.75 * len(crops):

@@ -147,7 +147,7 @@ class Reader:
             return bool(text)
         if NOT_A_DIGIT in text:
             return region.numberness > 0.8 and region.presence > 0.8
-        found = region.presence * region.numberness / (0.35 if spot.cell else 0.7)
+        found = region.presence * region.numberness / (0.35 if spot.cell else 0.9)
         return any(map(str.isdigit, text)) and evidence.chance(text) > 1 - found
 
 
@@ -162,7 +162,7 @@ def _belief(spot: Spot, evidence: Evidence) -> float:
 def _is_bare(view: View, cell: Region) -> bool:
     inset = -0.2 * min(cell.width, cell.height)
     inside = view.cut(cell.grown(inset, inset))
-    return bool(np.median(inside) - inside.min() < 2 * FAINTEST_INK)
+    return bool(np.abs(inside - np.median(inside)).max() < 2 * FAINTEST_INK)
 
 
 def read(
