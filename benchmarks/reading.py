@@ -56,7 +56,7 @@ def peers(folder, layout, python, answers):
 def marks(results, labels):
     """How marks fare, which the scorer ignores. The labels mix up points and commas, so these count as one."""
     pairs = [(labels[Path(row.file).name].replace(",", "."), row.text.replace(",", ".")) for row in results]
-    figures = {"exact_with_marks_pct": round(100 * np.mean([label == text for label, text in pairs]), 1)}
+    figures = {"exact_with_marks_pct": round(100 * sum(label == text for label, text in pairs) / len(pairs), 1)}
     for name, mark in (("separator", "."), ("minus", "-")):
         figures[f"{name}_found"] = (
             f"{sum(mark in a and mark in b for a, b in pairs)}/{sum(mark in a for a, _ in pairs)}"

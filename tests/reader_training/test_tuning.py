@@ -29,7 +29,7 @@ def labelled(folder, rows):
 def test_tuning_learns_a_new_hand_and_keeps_the_old(tmp_path):
     scribe = Scribe()
     mirrored = [(field(text, scribe)[:, ::-1].copy(), text) for text in "347" * 20]
-    tuned = inkdigit.tune(labelled(tmp_path / "crops", mirrored), tmp_path / "mine.onnx", steps=40, device="cpu")
+    tuned = inkdigit.tune(labelled(tmp_path / "crops", mirrored), tmp_path / "mine.onnx", steps=60, device="cpu")
     assert (tuned.trained_on, tuned.held_back) == (48, 12)
     assert tuned.accuracy_after > tuned.accuracy_before + 0.3
     assert inkdigit.read(EXAMPLES / "field.png", tmp_path / "mine.onnx")[0].text == "0412.5"

@@ -25,10 +25,7 @@ def build_app() -> typer.Typer:
     )
     app.callback()(_options)
     for name in COMMANDS:
-        try:
-            app.command(name)(import_module(f"inkdigit.cli.{name}").command)
-        except ModuleNotFoundError:
-            continue
+        app.command(name)(import_module(f"inkdigit.cli.{name}").command)
     return app
 
 

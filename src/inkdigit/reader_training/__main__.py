@@ -49,7 +49,7 @@ def train(
     kind: Literal["recogniser", "detector"],
     glyphs: Path,
     out: Path,
-    steps: int = 30_000,
+    steps: int = 20_000,
     device: str = "auto",
 ) -> None:
     """Train one network from scratch. After a kill, the same command goes on from its checkpoint."""

@@ -32,7 +32,7 @@ class Findings:
     @property
     def direction(self) -> complex:
         """The way the writing runs, by a vote in which longer writing counts more."""
-        votes = (cmath.rect(r.presence * min(3.0, r.width / r.height) ** 0.5, r.angle_rad) for r in self.regions)
+        votes = (cmath.rect(r.presence * min(5.0, r.width / r.height) ** 1.5, r.angle_rad) for r in self.regions)
         return sum(votes, 0j)
 
 
@@ -93,7 +93,7 @@ def _region(values: NDArray[np.float32], points: NDArray[np.complex128], scale: 
     heading = cmath.rect(1, math.atan2(means[Map.SIN], means[Map.COS]))
     centre = complex(points.mean())
     local = (points - centre) / heading
-    if np.ptp(local.real) > 2.5 * height:  # a long core shows its tilt better than any one pixel can
+    if np.ptp(local.real) > 1.6 * height:  # a long core shows its tilt better than any one pixel can
         tilt = cmath.rect(1, math.atan(local.real @ local.imag / (local.real @ local.real)))
         heading, local = heading * tilt, local / tilt
     # Each end is placed by the pixels nearest to it.

@@ -44,6 +44,19 @@ def arrange(findings: Findings) -> list[list[Spot]]:
     return [_with_margins(_joined(line)) for line in lines]
 
 
+def mindful_of_edges(view: View, findings: Findings) -> Findings:
+    """At the picture's edge, doubtful ink is most often clutter, and a number may have lost digits."""
+    height, width = view.grey.shape
+    regions = []
+    for region in findings.regions:
+        box = view.box(region)
+        if box.x > 0 and box.y > 0 and box.x + box.width < width and box.y + box.height < height:
+            regions.append(region)
+        elif region.numberness > 0.85 or region.presence > 0.97:
+            regions.append(replace(region, is_cut_off=True))
+    return replace(findings, regions=regions)
+
+
 def without_specks(regions: list[Region]) -> list[Region]:
     """Drop faint detections that lie on clear ones or are far smaller, and lone marks far smaller than the numbers."""
     clear = [region for region in regions if region.presence > 0.85]

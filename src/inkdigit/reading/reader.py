@@ -17,7 +17,7 @@ from inkdigit.reading.digitwise import DigitwiseReader
 from inkdigit.reading.evidence import NOT_A_DIGIT, Evidence
 from inkdigit.reading.framing import FAINTEST_INK, dark_on_light
 from inkdigit.reading.judge import judge
-from inkdigit.reading.layout import SURELY_A_WORD, Spot, arrange, is_one_field
+from inkdigit.reading.layout import SURELY_A_WORD, Spot, arrange, is_one_field, mindful_of_edges
 from inkdigit.reading.orientation import upright
 from inkdigit.reading.recogniser import Recogniser
 from inkdigit.reading.regions import Region, View
@@ -124,7 +124,7 @@ class Reader:
         if len(findings.regions) > MAX_SPOTS:
             raise InkdigitError(f"the page has more than {MAX_SPOTS:,} numbers and words, which is the limit")
         lines = []
-        for spots in arrange(findings):
+        for spots in arrange(mindful_of_edges(view, findings)):
             line: list[Sighting] = []
             for spot in spots:
                 if spot.region.numberness < SURELY_A_WORD and self._drops_words:
@@ -156,7 +156,7 @@ def _belief(spot: Spot, evidence: Evidence) -> float:
     if spot.is_empty_cell:
         return 0.9 if evidence.text else 1.0
     found = min(1.0, spot.region.presence / 0.7) * min(1.0, spot.region.numberness / 0.6)
-    return found * (0.9 if spot.is_crowded else 1.0)
+    return found * (0.9 if spot.is_crowded or spot.region.is_cut_off else 1.0)
 
 
 def _is_bare(view: View, cell: Region) -> bool:

@@ -27,6 +27,7 @@ class Region:
     angle_rad: float = 0.0
     presence: float = 1.0  # how sure the detector is that this is writing
     numberness: float = 1.0  # and that it is a number and not a word
+    is_cut_off: bool = False  # by the edge of the picture
 
     @property
     def left(self) -> float:
@@ -66,6 +67,7 @@ class Region:
         top = min(middles[0] - self.height / 2, middles[1] - other.height / 2)
         bottom = max(middles[0] + self.height / 2, middles[1] + other.height / 2)
         wider = max(self, other, key=lambda part: part.width)
+        wider = replace(wider, is_cut_off=self.is_cut_off or other.is_cut_off)
         return replace(wider, x=(left + right) / 2, y=(top + bottom) / 2, width=right - left, height=bottom - top)
 
 
