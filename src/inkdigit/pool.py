@@ -102,7 +102,7 @@ def _cluster_pool(address: str) -> Iterator[Pool]:
     try:
         import distributed
     except ModuleNotFoundError as error:
-        raise UsageError('--cluster needs Dask: pip install "inkdigit[cluster]"') from error
+        raise UsageError('--cluster needs Dask: in the source folder, run pip install ".[cluster]"') from error
     try:
         client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:

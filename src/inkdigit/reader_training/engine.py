@@ -69,7 +69,7 @@ class ReaderEngine:
 
 def _orthogonalised(matrices: Tensor) -> Tensor:
     """Push every singular value near 1, by the Newton-Schulz iteration of Jordan et al. (2024)."""
-    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-9)
+    x: Tensor = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-9)
     x = x.bfloat16() if x.is_cuda else x
     for _ in range(5):
         gram = x @ x.mT

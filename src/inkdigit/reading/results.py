@@ -53,7 +53,7 @@ class Result:
     @classmethod
     def from_dict(cls, plain: dict[str, Any]) -> Self:
         """Load what `to_dict` returned."""
-        typed = {
+        typed: dict[str, Any] = {
             "box": Box(**plain["box"]) if plain.get("box") else None,
             "character_confidences": tuple(plain.get("character_confidences", ())),
             "alternatives": tuple(Alternative(**other) for other in plain.get("alternatives", ())),
