@@ -146,7 +146,8 @@ class Reader:
         if not self._drops_words:
             return bool(text)
         if NOT_A_DIGIT in text:
-            return region.numberness > 0.8 and region.presence > 0.8
+            is_mostly_digits = 2 * text.count(NOT_A_DIGIT) < len(text)
+            return region.numberness > (0.5 if is_mostly_digits else 0.8) and region.presence > 0.8
         found = region.presence * region.numberness / (0.35 if spot.cell else 0.9)
         return any(map(str.isdigit, text)) and evidence.chance(text) > 1 - found
 

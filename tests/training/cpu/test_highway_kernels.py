@@ -14,6 +14,15 @@ from inkdigit.training.engine import Job, Member
 from inkdigit.training.networks import initial_network
 
 
+@pytest.fixture(autouse=True)
+def one_thread():
+    """PyTorch's rounding depends on its threads, and can change which of two near-equal pixels wins a max-pool."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 def two_steps(engine_type, recipe):
     """Return the loss and accuracy, and how far every tensor moved."""
     network, augmentation = initial_network(recipe, 1, 10), recipe.augmentation()
