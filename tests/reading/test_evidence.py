@@ -76,3 +76,15 @@ def test_calibration_recovers_an_overconfident_model_despite_wrong_labels():
 
 def test_a_few_right_readings_move_the_calibration_little():
     assert Calibration().refitted([0.9] * 5, [True] * 5).chance(0.9) < 0.95
+
+
+def test_character_chances_hold_for_any_frames_and_text():
+    rng = np.random.default_rng(5)
+    for _ in range(300):
+        frames = rng.dirichlet(np.full(4, rng.choice((0.05, 1.0))), rng.integers(1, 9))
+        symbols = rng.integers(1, 4, rng.integers(0, 5)).tolist()
+        tracks = frames[:, [0, *symbols]].T.tolist()
+        each = ctc.symbol_probabilities(tracks, symbols)
+        assert len(each) == len(symbols)
+        assert all(0 <= chance <= 1 + 1e-9 for chance in each)
+        assert all(each) or not ctc.probability(tracks, symbols)

@@ -1,17 +1,18 @@
 """Sums over the ways in which a run of frames can spell a text.
 
-A frame here is a list: the probability of a gap, then of each of the text's symbols in turn. Fields have few frames
-once `squeezed`, so plain Python beats NumPy.
+A track is a list with a probability for each frame. The first is the gap's, and then each of the text's symbols has
+one. Fields have few frames once `squeezed`, so plain Python beats NumPy.
 """
 
-from collections.abc import Callable, Sequence
-from operator import add
+from collections.abc import Sequence
+from itertools import accumulate
+from operator import add, mul
 
 import numpy as np
 from numpy.typing import NDArray
 
-Frames = Sequence[Sequence[float]]
-_SURE_GAP = 0.9995
+Tracks = Sequence[Sequence[float]]
+_SURE_GAP = 0.998
 
 
 def squeezed(look: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -30,42 +31,53 @@ def best_path(look: NDArray[np.float32]) -> list[int]:
     return [column - 1 for before, column in zip([0, *columns], columns, strict=False) if column and column != before]
 
 
-def probability(frames: Frames, symbols: Sequence[object]) -> float:
+def probability(tracks: Tracks, symbols: Sequence[object]) -> float:
     """Return the probability that the frames spell `symbols`."""
-    return sum(_table(frames, symbols, add)[-1][-2:])
+    on_symbol, in_gap = _forward(tracks, symbols)[-1]
+    return on_symbol[-1] + in_gap[-1]
 
 
-def symbol_probabilities(frames: Frames, symbols: Sequence[object]) -> list[float]:
+def symbol_probabilities(tracks: Tracks, symbols: Sequence[object]) -> list[float]:
     """Return for each symbol the probability that its own stretch of the frames spells it and nothing else."""
-    table = _table(frames, symbols, max)
-    if not symbols or not any(table[-1][-2:]):
+    table, end = _forward(tracks, symbols), len(tracks[0])
+    if not any(masses[-1] for masses in table[-1]):
         return [0.0] * len(symbols)
-    stretches: list[list[Sequence[float]]] = [[] for _ in symbols]
-    state = 2 * len(symbols) - (table[-1][-2] > table[-1][-1])
-    for time in reversed(range(len(frames))):
-        place = max(0, state - 1) // 2  # a gap belongs to the symbol before it
-        stretches[place].append((frames[time][0], frames[time][place + 1]))
-        earliest = state - 2 if _may_skip(symbols, state) else max(0, state - 1)
-        state = max(range(earliest, state + 1), key=table[time].__getitem__)
-    return [probability(stretch, "x") for stretch in stretches]
+    probabilities = []
+    for place in range(len(symbols), 0, -1):
+        # Walk back the likelier way: through the gap after the symbol, and then through the symbol.
+        (on_symbol, in_gap), start = table[place], end
+        start -= _repeats(symbols, place + 1)
+        while in_gap[start] > on_symbol[start]:
+            start -= 1
+        arriving = _arriving(*table[place - 1], _repeats(symbols, place))
+        start -= 1
+        while on_symbol[start] > arriving[start]:
+            start -= 1
+        probabilities.append(probability((tracks[0][start:end], tracks[place][start:end]), "x"))
+        end = start
+    return probabilities[::-1]
 
 
-def _may_skip(symbols: Sequence[object], state: int) -> bool:
-    """Odd states are symbols, even ones the gaps around them. Only a repeated symbol needs its gap."""
-    return state % 2 == 1 and state > 1 and symbols[state // 2] != symbols[state // 2 - 1]
-
-
-def _table(frames: Frames, symbols: Sequence[object], combine: Callable[[float, float], float]) -> list[list[float]]:
-    """Return the probability of each state before the first frame and after each one."""
-    skips = [_may_skip(symbols, 2 * place + 1) for place in range(len(symbols))]
-    table = [[1.0] + [0.0] * (2 * len(symbols))]
-    for frame in frames:
-        before, gap = table[-1], frame[0]
-        row = [before[0] * gap]
-        for place, skip in enumerate(skips):
-            state = 2 * place + 1
-            arriving = combine(before[state], before[state - 1])
-            row.append((combine(arriving, before[state - 2]) if skip else arriving) * frame[place + 1])
-            row.append(combine(before[state + 1], before[state]) * gap)
-        table.append(row)
+def _forward(tracks: Tracks, symbols: Sequence[object]) -> list[tuple[list[float], list[float]]]:
+    """For each prefix, the chance of having spelt it after 0, 1, 2... frames: on its last symbol, and in a gap."""
+    gaps = tracks[0]
+    table = [([0.0] * (len(gaps) + 1), list(accumulate(gaps, mul, initial=1.0)))]
+    for place in range(1, len(symbols) + 1):
+        on, off = 0.0, 0.0
+        on_symbol, in_gap = [on], [off]
+        for new, symbol, gap in zip(_arriving(*table[-1], _repeats(symbols, place)), tracks[place], gaps, strict=False):
+            on, off = (on + new) * symbol, (on + off) * gap
+            on_symbol.append(on)
+            in_gap.append(off)
+        table.append((on_symbol, in_gap))
     return table
+
+
+def _arriving(on_symbol: list[float], in_gap: list[float], repeats: bool) -> list[float]:
+    """Only a repeated symbol needs a gap before it."""
+    return in_gap if repeats else list(map(add, on_symbol, in_gap))
+
+
+def _repeats(symbols: Sequence[object], place: int) -> bool:
+    """Say whether symbol number `place`, counted from 1, is the same as the one before."""
+    return 1 < place <= len(symbols) and symbols[place - 1] == symbols[place - 2]

@@ -34,8 +34,8 @@ class Evidence:
     def probability(self, text: str) -> float:
         """Return the model's own probability of `text`, averaged over the looks."""
         if text not in self._known:
-            symbols, looks = self._frames(text)
-            self._known[text] = sum(ctc.probability(frames, symbols) for frames in looks) / len(self.looks)
+            symbols, looks = self._tracks(text)
+            self._known[text] = sum(ctc.probability(tracks, symbols) for tracks in looks) / len(self.looks)
         return self._known[text]
 
     def chance(self, text: str) -> float:
@@ -44,8 +44,8 @@ class Evidence:
 
     def character_chances(self, text: str) -> list[float]:
         """Return the calibrated chance of each symbol of `text`."""
-        symbols, looks = self._frames(text)
-        each = zip(*(ctc.symbol_probabilities(frames, symbols) for frames in looks), strict=True)
+        symbols, looks = self._tracks(text)
+        each = zip(*(ctc.symbol_probabilities(tracks, symbols) for tracks in looks), strict=True)
         whole = self.probability(text)  # no part is less likely than the whole
         return [self.calibration.chance(max(whole, sum(votes) / len(votes))) for votes in each]
 
@@ -54,19 +54,19 @@ class Evidence:
         """Say whether two texts stand for the same value, as 12.5 and 12,5 do, and 1.234 and 1,234 need not."""
         return one == other or (one.replace(",", ".") == other.replace(",", ".") and _either_mark_will_do(one))
 
-    def _frames(self, text: str) -> tuple[list[str], list[ctc.Frames]]:
+    def _tracks(self, text: str) -> tuple[list[str], list[ctc.Tracks]]:
         """Split `text` into labels, and take from each look the columns that spell it."""
         symbols = _splitter(self.labels).findall(text)
         if "".join(symbols) != text:
             return symbols, []
         columns = [0, *(self.labels.index(symbol) + 1 for symbol in symbols)]
         marks = [place for place, symbol in enumerate(symbols, 1) if symbol in (".", ",")]
-        looks: list[ctc.Frames] = []
+        looks: list[ctc.Tracks] = []
         for look in self.looks:
             frames = look[:, columns]
             if marks and _either_mark_will_do(text):
                 frames[:, marks] = look[:, [False, *(label in (".", ",") for label in self.labels)]].sum(1)[:, None]
-            looks.append(frames.tolist())
+            looks.append(frames.T.tolist())
         return symbols, looks
 
 
