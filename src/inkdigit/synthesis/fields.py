@@ -42,7 +42,7 @@ class _Scene:
 
 def draw_field(bank: GlyphBank, rng: Random) -> Field:
     """Return a random field."""
-    setting = rng.choices((_cropped, _cell, _boxes), (60, 26, 14))[0]
+    setting = rng.choices((_cropped, _cell, _boxes), (58, 30, 12))[0]
     hand = Hand(bank, rng, printed=rng.random() < 0.08, squared=setting is _boxes and rng.random() < 0.35)
     scene = setting(rng, hand)
     _add_clutter(rng, bank, hand, scene)
@@ -85,7 +85,7 @@ def _cropped(rng: Random, hand: Hand) -> _Scene:
     scene = _Scene(label, ink, (left - before, top - above, right + after, bottom + below))
     if rng.random() < 0.35:
         scene.rules.append(rulings.writing_line(rng, left - 3, right + 3, rng.uniform(0.82, 1.3)))
-    if rng.random() < 0.1:
+    if rng.random() < 0.14:
         scene.rules.append(rulings.writing_line(rng, left - 3, right + 3, rng.uniform(-0.3, 0.12)))
     if rng.random() < 0.22:  # the walls of a cell, which run on past the writing as a 1 does not
         walls = [(x, -2.0) for x in (left - rng.uniform(0.08, 0.5), right + rng.uniform(0.08, 0.5))]
@@ -110,8 +110,8 @@ def _cell(rng: Random, hand: Hand) -> _Scene:
     left, top, right, bottom = line_bounds(ink)
     height = max(bottom - top, rng.uniform(1.3, 2.8) if rng.random() < 0.92 else rng.uniform(2.8, 3.8))
     width = max(right - left + rng.uniform(0.1, 0.8), height * rng.uniform(1, 2.6))
-    x = left - (width - right + left) * rng.betavariate(2, 2)
-    y = top - (height - bottom + top) * rng.betavariate(2, 2)
+    x = left - (width - right + left) * rng.betavariate(1.5, 1.5)
+    y = top - (height - bottom + top) * rng.betavariate(1.5, 1.5) + rng.gauss(0, 0.07)
     slack = [height * rng.uniform(-0.05, 0.13) for _ in range(4)]
     crop = (
         min(x - slack[0], left - 0.03),
@@ -125,6 +125,9 @@ def _cell(rng: Random, hand: Hand) -> _Scene:
     elif rng.random() < 0.85:
         scene.rules.append(rulings.lines([(x - 2, y), (x - 2, y + height)], width + 4, 0))
         scene.rules.append(rulings.lines([(x, y - 2), (x + width, y - 2)], 0, height + 4))
+    if rng.random() < 0.25:  # a second, shifted border, as a crease or a neighbouring cell's leaves
+        dx, dy = (height * rng.uniform(0.03, 0.12) * rng.choice((-1, 1)) for _ in range(2))
+        scene.ghosts.append(rectangle(x + dx, y + dy, x + width + dx, y + height + dy))
     if rng.random() < 0.09:
         scene.label, scene.value = "", NO_INK
         scene.strays += [hand.write("x")] if rng.random() < 0.15 and not hand.font else []

@@ -37,17 +37,20 @@ class Hand:
         self._letter_source = bank.font(rng, TRACED) if rng.random() < 0.6 else "pen"
         self._forms: dict[str, Ink] = {}
         self.slant = min(0.95, rng.gauss(0.06, 0.14) + (rng.uniform(0.1, 0.65) if rng.random() < 0.33 else 0))
-        self._width = min(1.9, max(0.5, rng.lognormvariate(-0.03, 0.27)))
+        self._width = min(2.2, max(0.5, rng.lognormvariate(-0.01, 0.3)))
         self._wobble = rng.uniform(0.005, 0.04)
         self._haste = rng.choice((0, 0, 0, 1, 1, 2, 3))
         self._unevenness = rng.uniform(0.03, 0.16)
-        self.gap = rng.choices((rng.uniform(0, 0.14), rng.uniform(0.1, 0.38), rng.uniform(0.35, 0.8)), (33, 57, 10))[0]
+        self.gap = rng.uniform(*rng.choices(((-0.1, 0), (0, 0.14), (0.1, 0.38), (0.35, 0.8)), (4, 30, 55, 11))[0])
         self._nestling = rng.random()
         self._joining = rng.choices((0, 0.3, 0.85), (72, 19, 9))[0]
         self._joins_zeros = rng.random() < 0.3
         self._zero_size = rng.uniform(0.45, 0.85) if rng.random() < 0.35 else 1.0
         self._old_style = rng.random() if rng.random() < 0.25 else 0.0
         self._shrinking = rng.gauss(-0.008, 0.025)
+        self._first_size = rng.uniform(1.1, 1.45) if rng.random() < 0.12 else 1.0  # some start as if with a capital
+        self._one_size = rng.choices((1.0, rng.uniform(1.1, 1.45), rng.uniform(0.55, 0.85)), (80, 12, 8))[0]
+        self._fading = rng.uniform(0.1, 0.55) if rng.random() < 0.2 else 0.0  # from one glyph to the next
         if self.printed:
             self.slant = 0.2 if rng.random() < 0.1 else 0.0
             self._width, self.gap = rng.uniform(0.85, 1.15), rng.choice((0.08, 0.12, 0.15, 0.2, rng.uniform(0.1, 0.5)))
@@ -70,8 +73,10 @@ class Hand:
             if not self.printed:
                 size = min(1.3, max(0.7, size + self._shrinking))
                 baseline = 0.7 * baseline + rng.gauss(0, 0.45 * self._unevenness)
-                ink = moved(ink, 0, baseline + 1 - size, size, size)
-                gap += rng.gauss(0, 0.04 + 0.2 * self.gap)
+                grown = size * (self._first_size if symbol.isalnum() and not parts else 1)
+                ink = moved(ink, 0, baseline + 1 - 0.8 * grown - 0.2 * size, grown, grown)
+                ink[:, 3] *= 1 - self._fading * rng.random() * symbol.isalnum()
+                gap += rng.gauss(0, 0.04 + 0.2 * abs(self.gap))
             left, _, glyph_right, _ = bounds(ink)
             shift = right - left
             if len(last) and not self.printed:
@@ -115,8 +120,11 @@ class Hand:
             height = self._zero_size * rng.uniform(0.9, 1.1)
             width *= 1.2
             new_bottom -= (1 - height) * (0.9 if self._zero_size % 0.01 < 0.0015 else 0.1)  # some hands raise them
+        if symbol == "1":
+            new_bottom += height * (self._one_size - 1) * rng.uniform(0.1, 0.7)
+            height *= self._one_size
         y_scale = height / (bottom - top)
-        x_scale = min(width * height**0.6, 1.35 / (right - left + 1e-3))
+        x_scale = min(width * height**0.6, 1.55 / (right - left + 1e-3))
         return moved(ink, 0, new_bottom - bottom * y_scale, x_scale, y_scale)
 
     def _form(self, symbol: str) -> Ink:
@@ -177,7 +185,8 @@ def _mark(symbol: str, rng: Random) -> Ink:
         return path(np.c_[rng.uniform(0.3, 0.7) * (1 - _ARC), top + (bottom - top) * _ARC])
     length = rng.uniform(0.7, 2.2) if symbol == "_" else rng.uniform(0.22, 0.7)
     y = rng.uniform(0.35, 1) if symbol == "_" else rng.uniform(0.38, 0.7)
-    dash = path(np.c_[length * _ARC, y + rng.gauss(-0.04, 0.09) * (_ARC - 0.5) + rng.gauss(0, 0.03) * _ARC**2])
+    rise = rng.gauss(0.04, 0.09) + (rng.uniform(0.1, 0.45) * length if symbol != "-" and rng.random() < 0.2 else 0)
+    dash = path(np.c_[length * _ARC, y - rise * (_ARC - 0.5) + rng.gauss(0, 0.03) * _ARC**2])
     if symbol != "=":
         return dash
     dash[:, 0] *= rng.uniform(0.5, 1.2)

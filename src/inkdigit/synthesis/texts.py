@@ -10,6 +10,8 @@ DIGIT_LOOKALIKES = "lIiOoSsZzgqbBGDQJjyT"  # no use alone as an example of what 
 _LETTERS = "eeeeeeeetttttaaaaaaoooooiiiiinnnnnsssssrrrrhhhddddllllccuuummmwffggyppbvkjxqz"
 _PLAIN_LETTERS = "aemnrtuwdkfAEFHKMNPRUVW"
 
+_CLOSINGS = (".", ".", ".", ".-", ".-", ". -", "-", " -", "=", "=", " =", ".=", ",-", "_", " _", "._", ". _", ". _.")
+
 
 class Text(NamedTuple):
     """The symbols to draw, and what the reader should say of them."""
@@ -62,9 +64,7 @@ def _amount(rng: Random) -> Text:
     text = mark.join(text[max(0, end - 3) : end] for end in reversed(range(len(text), 0, -3)))
     if rng.random() < 0.12:
         text += ("," if mark == "." else ".") + rng.choice(("00", digits(rng, 2)))
-    closing = (
-        rng.choice((".", ".", ".-", ".-", "-", "=", "=", " =", ".=", ",-", "_", "._")) if rng.random() < 0.4 else ""
-    )
+    closing = rng.choice(_CLOSINGS) if rng.random() < 0.42 else ""
     return Text(("$" if rng.random() < 0.05 else "") + text + closing, text.replace(" ", ""))
 
 
