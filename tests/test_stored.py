@@ -1,0 +1,57 @@
+"""Files that a release wrote must open whole in every later one. Add a folder for a new format; never edit one."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from few_digits import few_digits
+
+import inkdigit
+from inkdigit.forms.template import load_template
+from inkdigit.model_file import Model
+from inkdigit.reader_training.storage import load_recogniser
+from inkdigit.reading.calibration import Calibration
+from inkdigit.reading.results import Box
+from inkdigit.reading.results_file import load_results
+from inkdigit.review.job import Job
+
+
+@pytest.fixture(params=sorted((Path(__file__).parent / "stored").iterdir()), ids=lambda folder: folder.name)
+def stored(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "stored")
+
+
+def test_a_classifier_still_classifies(stored):
+    test = few_digits().test
+    [probabilities] = Model(stored / "classifier.onnx").run(test.images.astype("float32"))
+    assert (probabilities.argmax(1) == test.labels).mean() > 0.95
+    assert [row.text for row in inkdigit.read(stored / "field.png", stored / "classifier.onnx")] == ["0412.5"]
+
+
+def test_a_recogniser_still_runs_and_can_be_tuned(stored):
+    path = stored / "recogniser.onnx"  # tiny and untrained, so what it reads means nothing
+    [row] = inkdigit.read(stored / "field.png", path, layout="field")
+    assert row.status == "unsure"
+    assert Calibration.of(Model(path)) == Calibration(0.9, 0.5)
+    assert load_recogniser(path).widths == (2, 2, 2, 4)
+
+
+@pytest.mark.parametrize("name", ["results.csv", "results.json"])
+def test_results_keep_every_column(stored, name):
+    [row] = load_results(stored / name)
+    assert (row.file, row.text, row.status, row.reason) == ("field.png", "0412.5", "unsure", "it may be misread")
+    assert (row.confidence, row.box) == (0.6577, Box(0, 0, 220, 64))
+    assert row.alternatives[0] == ("0412.6", 0.1982)
+    assert row.character_confidences == (0.9888, 0.9382, 0.9872, 0.9762, 0.9712, 0.8612)
+
+
+def test_a_correction_stands_and_an_undone_one_does_not(stored):
+    assert Job(stored / "results.csv").row(0).text == "0412.6"
+
+
+def test_a_template_keeps_its_fields_and_rules(stored):
+    template = load_template(stored / "form.toml")
+    student, algebra, *_, total = template.fields
+    assert (student.box, algebra.name, total.name) == (Box(220, 200, 360, 70), "marks.algebra", "total")
+    assert student.rules.objection("1") and algebra.rules.objection("21") and not algebra.rules.objection("20")
+    assert len(template.sums) == 1
