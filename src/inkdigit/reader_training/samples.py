@@ -12,7 +12,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from inkdigit.reading.framing import FIELD_HEIGHT_PX, dark_on_light, field_input, page_input, resized
+from inkdigit.reading.framing import (
+    FIELD_HEIGHT_PX,
+    dark_on_light,
+    field_input,
+    page_input,
+    resized,
+    rows_around,
+    with_rows,
+)
 from inkdigit.reading.maps import FARTHEST_END, HEIGHT_UNIT_PX, STRIDE_PX, Map
 from inkdigit.reading.recogniser import LABELS
 from inkdigit.synthesis.bank import GlyphBank, load_glyphs
@@ -46,9 +54,12 @@ def pack_fields(fields: Iterable[Field], rng: Random) -> Chunk:
     """Return pictures, labels (padded with 0) and the writing's top and bottom, grouped by width."""
     groups = defaultdict(list)
     for picture, label, (_, top, _, bottom) in fields:
-        grey = dark_on_light(picture)
+        grey, rows = dark_on_light(picture), range(len(picture))
+        if label and rng.random() < 0.25:  # as the reader's later looks frame it
+            rows = rows_around(len(grey), top / len(grey), bottom / len(grey), rng.uniform(0.55, 0.85))
+            grey = with_rows(grey, rows)
         # The reader guesses wrong about the ink's colour now and then, so the network must cope.
-        levels = field_input(~grey if rng.random() < 0.02 else grey, rng.uniform(0.88, 1.18))
+        levels = field_input(~grey if rng.random() < 0.02 else grey, rng.triangular(0.8, 1.45, 1))
         if levels.shape[1] > FIELD_WIDTHS_PX[-1]:
             levels = np.asarray(
                 cv2.resize(levels, (FIELD_WIDTHS_PX[-1], FIELD_HEIGHT_PX), interpolation=cv2.INTER_AREA)
@@ -58,8 +69,8 @@ def pack_fields(fields: Iterable[Field], rng: Random) -> Chunk:
         padded[:, start : start + levels.shape[1]] = np.rint(levels * LEVELS)
         codes = np.zeros(LONGEST_LABEL, np.int8)
         codes[: len(label)] = [LABELS.index(symbol) + 1 for symbol in label]
-        groups[width].append((padded, codes, np.array((top, bottom), np.float32) / len(picture)))
-    return {width: tuple(map(np.stack, zip(*rows, strict=True))) for width, rows in groups.items()}
+        groups[width].append((padded, codes, (np.array((top, bottom), np.float32) - rows.start) / len(rows)))
+    return {width: tuple(map(np.stack, zip(*group, strict=True))) for width, group in groups.items()}
 
 
 def page_chunk(glyphs: Path, count: int, seed: str) -> Chunk:

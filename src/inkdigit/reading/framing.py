@@ -38,6 +38,20 @@ def dark_on_light(grey: Grey) -> Grey:
     return ~grey if skew > 0 else grey
 
 
+def rows_around(height: int, top: float, bottom: float, share: float) -> range:
+    """Return the rows of which writing would take `share`. It spans `top` to `bottom`, as shares of `height`."""
+    half = height * min(1.0, max(0.2, bottom - top)) / share / 2
+    middle = height * min(0.9, max(0.1, (top + bottom) / 2))
+    return range(int(middle - half), int(middle + half) + 1)
+
+
+def with_rows(grey: Grey, rows: range) -> Grey:
+    """Cut a field to `rows`, or pad it with paper. No column goes, so no sign is lost."""
+    kept = grey[max(0, rows.start) : rows.stop]
+    above, below, paper = max(0, -rows.start), max(0, rows.stop - len(grey)), float(np.median(kept[::2, ::2]))
+    return np.asarray(cv2.copyMakeBorder(kept, above, below, 0, 0, cv2.BORDER_CONSTANT, value=paper))
+
+
 def field_input(grey: Grey, stretch: float = 1.0) -> NDArray[np.float32]:
     """Scale a dark-on-light field to the recogniser's height, with paper at 0 and ink near 1."""
     width = max(4, round(stretch * grey.shape[1] * FIELD_HEIGHT_PX / grey.shape[0]))

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,7 +11,7 @@ from inkdigit.model_file import Model
 from inkdigit.reading import ctc
 from inkdigit.reading.calibration import Calibration
 from inkdigit.reading.evidence import NOT_A_DIGIT, Evidence
-from inkdigit.reading.framing import FIELD_HEIGHT_PX, field_input
+from inkdigit.reading.framing import FIELD_HEIGHT_PX, field_input, rows_around, with_rows
 
 LABELS = (*"0123456789.,-/:", NOT_A_DIGIT)
 MAX_FIELD_ASPECT = 200
@@ -46,7 +45,11 @@ class Recogniser:
         evidence = self._evidence(first)
         if evidence.probability(evidence.text) >= CLEAR and first.bottom - first.top >= SMALL_WRITING:
             return evidence
-        return self._evidence(first, *(self.look(_zoomed(grey, first, share), wide) for share, wide in SECOND_LOOKS))
+        later = (
+            self.look(with_rows(grey, rows_around(len(grey), first.top, first.bottom, share)), stretch)
+            for share, stretch in SECOND_LOOKS
+        )
+        return self._evidence(first, *later)
 
     def glance(self, grey: Grey) -> Evidence:
         """Return the evidence of one look only."""
@@ -66,16 +69,3 @@ class Recogniser:
         seen = 1 - frames[:, 0]
         top, bottom = (seen @ out[:, -2:] / seen.sum()).tolist() if seen.sum() > 0.3 else (0.15, 0.85)
         return Look(ctc.squeezed(frames), top, bottom)
-
-
-def _zoomed(grey: Grey, first: Look, share: float) -> Grey:
-    """Cut or pad the rows so that the writing takes `share` of the height. No column goes, so no sign is lost."""
-    height = len(grey)
-    half = height * min(1.0, max(0.2, first.bottom - first.top)) / share / 2
-    middle = height * min(0.9, max(0.1, (first.top + first.bottom) / 2))
-    top, bottom = int(middle - half), int(middle + half) + 1
-    kept = grey[max(0, top) : bottom]
-    paper = float(np.median(kept[::2, ::2]))
-    return np.asarray(
-        cv2.copyMakeBorder(kept, max(0, -top), max(0, bottom - height), 0, 0, cv2.BORDER_CONSTANT, value=paper)
-    )

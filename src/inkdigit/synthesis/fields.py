@@ -46,7 +46,7 @@ def draw_field(bank: GlyphBank, rng: Random) -> Field:
     hand = Hand(bank, rng, printed=rng.random() < 0.08, squared=setting is _boxes and rng.random() < 0.35)
     scene = setting(rng, hand)
     _add_clutter(rng, bank, hand, scene)
-    return _render(rng, scene)
+    return _render(rng, scene, hand.room)
 
 
 def content(rng: Random, hand: Hand, longest: int, word_share: float = 0.05) -> tuple[Ink, str]:
@@ -108,7 +108,7 @@ def _cell(rng: Random, hand: Hand) -> _Scene:
     """A table's cell, cut roughly along its borders, with the writing anywhere in it."""
     ink, label = content(rng, hand, 7)
     left, top, right, bottom = line_bounds(ink)
-    height = max(bottom - top, rng.uniform(1.3, 2.8) if rng.random() < 0.92 else rng.uniform(2.8, 3.8))
+    height = max(bottom - top, rng.uniform(1.3, 2.6) if rng.random() < 0.94 else rng.uniform(2.8, 3.8))
     width = max(right - left + rng.uniform(0.1, 0.8), height * rng.uniform(1, 2.6))
     x = left - (width - right + left) * rng.betavariate(1.5, 1.5)
     y = top - (height - bottom + top) * rng.betavariate(1.5, 1.5) + rng.gauss(0, 0.07)
@@ -195,9 +195,10 @@ def _add_clutter(rng: Random, bank: GlyphBank, hand: Hand, scene: _Scene) -> Non
             scene.strays.append(path([(first - 0.2, y + rng.gauss(0, 0.05)), (last + 0.2, y)]))
 
 
-def _render(rng: Random, scene: _Scene) -> Field:
+def _render(rng: Random, scene: _Scene, room: float) -> Field:
+    """Crowded writing gets a finer pen and a sharper camera, since what no one could read teaches only doubt."""
     left, top, right, bottom = scene.crop
-    lowest_px = 11 if scene.loose else 15
+    lowest_px = (12 if scene.loose else 16) / room
     digit_px = min(lowest_px * rng.uniform(1, 1.8) ** 2, 56 / (bottom - top) + 4)
     # Tilt about the middle, then widen the crop so that the tilt clips nothing.
     tilt = rng.gauss(0, 0.04) * min(1.0, 4 / (right - left)) * (2.5 if rng.random() < 0.12 else 1)
@@ -206,7 +207,7 @@ def _render(rng: Random, scene: _Scene) -> Field:
     view = turn(tilt, rng.gauss(0, 0.03)) @ np.diag((digit_px, digit_px, 1))
     view[:2, 2] = (shape[1] / 2, shape[0] / 2) - view[:2, :2] @ ((left + right) / 2, (top + bottom) / 2)
 
-    pen = Pen.random(rng, digit_px * scene.boldness)
+    pen = Pen.random(rng, digit_px * scene.boldness * room)
     writing, printing = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
     value = projected(scene.value, view)
     pen.draw(writing, value)
@@ -229,10 +230,10 @@ def _render(rng: Random, scene: _Scene) -> Field:
             ruler = Pen(pen.radius_px * rng.uniform(0.5, 1), visible * rng.uniform(0.08, strongest))
             ruler.draw(printing, projected(merge(parts), view))
     surface = paper.surface(rng, shape, digit_px, visible, patterned=rng.random() < (0.06 if scene.loose else 0.4))
-    reflectance = (1 - contrast * writing) * (1 - printing) * surface * paper.lighting(rng, shape, 0.5 * visible)
-    picture = paper.photograph(rng, reflectance, visible, digit_px)
-    if (
-        rng.random() < 0.04 and not (scene.faint or scene.ghosts) and visible > 0.4 and digit_px > 20
-    ):  # a black-and-white scan
-        picture = np.asarray(cv2.threshold(picture, 0, 255, cv2.THRESH_OTSU)[1]) if len(value) else picture
+    is_scan = rng.random() < 0.04 and len(value) > 0 and not (scene.faint or scene.ghosts) and visible > 0.4
+    light = paper.lighting(rng, shape, 0 if is_scan else 0.5 * visible)
+    reflectance = (1 - contrast * writing) * (1 - printing) * surface * light
+    picture = paper.photograph(rng, reflectance, visible, digit_px * room * 0.85)
+    if is_scan and digit_px > 20:  # in black and white
+        picture = np.asarray(cv2.threshold(picture, 0, 255, cv2.THRESH_OTSU)[1])
     return Field(picture, scene.label, bounds(value) if len(value) else (0, 0, shape[1], shape[0]))

@@ -37,11 +37,11 @@ class Hand:
         self._letter_source = bank.font(rng, TRACED) if rng.random() < 0.6 else "pen"
         self._forms: dict[str, Ink] = {}
         self.slant = min(0.95, rng.gauss(0.06, 0.14) + (rng.uniform(0.1, 0.65) if rng.random() < 0.33 else 0))
-        self._width = min(2.2, max(0.5, rng.lognormvariate(-0.01, 0.3)))
+        self._width = min(2.2, max(0.55, rng.lognormvariate(0.03, 0.27)))
         self._wobble = rng.uniform(0.005, 0.04)
         self._haste = rng.choice((0, 0, 0, 1, 1, 2, 3))
         self._unevenness = rng.uniform(0.03, 0.16)
-        self.gap = rng.uniform(*rng.choices(((-0.1, 0), (0, 0.14), (0.1, 0.38), (0.35, 0.8)), (4, 30, 55, 11))[0])
+        self.gap = rng.uniform(*rng.choices(((-0.1, 0), (0, 0.14), (0.1, 0.38), (0.35, 0.8)), (2, 24, 62, 12))[0])
         self._nestling = rng.random()
         self._joining = rng.choices((0, 0.3, 0.85), (72, 19, 9))[0]
         self._joins_zeros = rng.random() < 0.3
@@ -50,7 +50,7 @@ class Hand:
         self._shrinking = rng.gauss(-0.008, 0.025)
         self._first_size = rng.uniform(1.1, 1.45) if rng.random() < 0.12 else 1.0  # some start as if with a capital
         self._one_size = rng.choices((1.0, rng.uniform(1.1, 1.45), rng.uniform(0.55, 0.85)), (80, 12, 8))[0]
-        self._fading = rng.uniform(0.1, 0.55) if rng.random() < 0.2 else 0.0  # from one glyph to the next
+        self._fading = rng.uniform(0.1, 0.45) if rng.random() < 0.15 else 0.0  # from one glyph to the next
         if self.printed:
             self.slant = 0.2 if rng.random() < 0.1 else 0.0
             self._width, self.gap = rng.uniform(0.85, 1.15), rng.choice((0.08, 0.12, 0.15, 0.2, rng.uniform(0.1, 0.5)))
@@ -58,6 +58,7 @@ class Hand:
             self.slant, self._joining = rng.gauss(0, 0.1), 0
         elif squared:
             self._source, self._loyalty, self._old_style, self.slant = "squared", 0.85, 0.0, rng.gauss(0.03, 0.06)
+        self.room = min(1.0, 0.25 + 0.65 * self._width + 0.8 * self.gap)  # under 1, strokes crowd each other
 
     def write(self, text: str) -> Ink:
         """Return `text` from x = 0 rightwards."""
@@ -84,7 +85,7 @@ class Hand:
                 shift += nestling * max(-0.4, strokes.touching_shift(last, ink) - shift)
                 # Bare strokes and marks vanish if they touch their neighbour.
                 if symbol in MARKS + "1" or last_symbol in MARKS + "1":
-                    gap = max(gap, rng.uniform(0.11, 0.22))
+                    gap = max(gap, rng.uniform(0.13, 0.26))
             shift += gap if parts else 0
             ink = moved(ink, shift)
             parts += self._join(last, last_symbol, ink, symbol)
@@ -171,7 +172,7 @@ def _mark(symbol: str, rng: Random) -> Ink:
     """Draw punctuation. `_` stands for the long dash that closes an amount."""
     if symbol == ".":
         y = rng.triangular(0.75, 1.3, 0.95) if rng.random() < 0.85 else rng.uniform(0.55, 0.8)
-        return path([(0, y), (rng.gauss(0.02, 0.035), y + rng.gauss(0, 0.025))], pressure=rng.uniform(1, 1.5))
+        return path([(0, y), (rng.gauss(0.02, 0.035), y + rng.gauss(0, 0.025))], pressure=rng.uniform(1.15, 1.8))
     if symbol == ",":
         top, length = rng.uniform(0.65, 1), rng.triangular(0.22, 0.85, 0.35)
         x = rng.uniform(0, 0.08) * np.sin(math.pi * _ARC) - rng.uniform(0, 0.55) * length * _ARC
