@@ -31,7 +31,10 @@ from inkdigit.synthesis.bank import save_glyphs
 from inkdigit.synthesis.sources import font_glyphs, inked_glyphs, picture_glyphs, public_glyphs
 from inkdigit.training.devices import find_device
 
-REUSE = {"recogniser": 2, "detector": 18}  # times that a drawn sample is used; each use of a page takes a quarter of it
+REUSE = {
+    "recogniser": 1.5,
+    "detector": 18,
+}  # times that a drawn sample is used; each use of a page takes a quarter of it
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
 
@@ -57,7 +60,7 @@ def train(
     network: torch.nn.Module
     if kind == "recogniser":
         network, loss, draw = RecogniserNetwork(len(LABELS) + 1, WIDTHS), field_loss, partial(field_chunk, glyphs, 128)
-        batch_pixels, labels, shape = 32 * FIELD_HEIGHT_PX * 104, LABELS, {"widths": WIDTHS}
+        batch_pixels, labels, shape = 64 * FIELD_HEIGHT_PX * 104, LABELS, {"widths": WIDTHS}
     else:
         network, loss, draw = DetectorNetwork(len(Map)), page_loss, partial(page_chunk, glyphs, 4)
         batch_pixels, labels, shape = 10 * PAGE_SIDE_PX**2, (), {}
@@ -73,7 +76,7 @@ def train(
             lambda: loss(network, next(feed)),
             name=kind,
             steps=steps,
-            peak_rate=3e-3,
+            peak_rate=2e-3,
             progress=progress,
             checkpoint=checkpoint,
         )

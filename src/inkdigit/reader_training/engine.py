@@ -10,16 +10,20 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from inkdigit.models.recipe import Progress
+from inkdigit.training.devices import prefers_bfloat16
 from inkdigit.training.loop import Course, run_loop
 
 MOMENTUM, WEIGHT_DECAY = 0.95, 0.05
+# A batch holds fields of one width, so its statistics are unlike the running ones that reading uses. Below this share
+# of the peak rate, near the end, the batch norms use the running ones too.
+SETTLING_RATE = 0.12
 
 
 class ReaderEngine:
     """Lowers whatever loss `step_loss` returns next: by Muon in the hidden convolutions, by Adam elsewhere."""
 
-    def __init__(self, network: nn.Module, step_loss: Callable[[], Tensor], rate: Callable[[int], float]) -> None:
-        self._network, self._step_loss, self._rate = network.train(), step_loss, rate
+    def __init__(self, network: nn.Module, step_loss: Callable[[], Tensor], steps: int, peak_rate: float) -> None:
+        self._network, self._step_loss, self._steps, self._peak_rate = network, step_loss, steps, peak_rate
         self._parameters = list(network.parameters())
         named = dict(network.named_parameters())
         hidden = [name for name, weight in named.items() if name.endswith("conv.weight") and weight.shape[1] > 1]
@@ -30,7 +34,9 @@ class ReaderEngine:
         """Take steps, and return their mean loss in the loop's form."""
         losses = []
         for step in range(start, stop):
-            rate = self._adam.param_groups[0]["lr"] = self._rate(step)
+            share = rise_and_fall(step / self._steps)
+            rate = self._adam.param_groups[0]["lr"] = share * self._peak_rate
+            self._network.train(share > SETTLING_RATE or 2 * step < self._steps)
             self._network.zero_grad()
             loss = self._step_loss()
             loss.backward()
@@ -70,7 +76,7 @@ class ReaderEngine:
 def _orthogonalised(matrices: Tensor) -> Tensor:
     """Push every singular value near 1, by the Newton-Schulz iteration of Jordan et al. (2024)."""
     x: Tensor = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-9)
-    x = x.bfloat16() if x.is_cuda else x
+    x = x.bfloat16() if prefers_bfloat16(x.device) else x
     for _ in range(5):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
@@ -93,7 +99,7 @@ def fit(
     checkpoint: Path | None = None,
 ) -> nn.Module:
     """Train `network` through the one loop, and return a copy of it on the CPU."""
-    engine = ReaderEngine(network, step_loss, lambda step: peak_rate * rise_and_fall(step / steps))
+    engine = ReaderEngine(network, step_loss, steps, peak_rate)
     course = Course(name, steps, epochs_per_step=(0.0,))  # the samples never run out
     outcome = run_loop(
         course, engine, keep_steps={steps}, point_count=1, measure=None, checkpoint=checkpoint, progress=progress

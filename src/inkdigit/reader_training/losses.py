@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from inkdigit.reader_training.samples import LEVELS
 from inkdigit.reading.maps import STRIDE_PX, Map
+from inkdigit.training.devices import prefers_bfloat16
 
 
 def field_loss(network: nn.Module, batch: list[Tensor]) -> Tensor:
@@ -74,8 +75,8 @@ def _quarters(pictures: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _forward(network: nn.Module, pictures: Tensor) -> Tensor:
-    with torch.autocast("cuda", torch.bfloat16, enabled=pictures.is_cuda):
-        out: Tensor = network(pictures.contiguous(memory_format=torch.channels_last))
+    with torch.autocast(pictures.device.type, torch.bfloat16, enabled=prefers_bfloat16(pictures.device)):
+        out: Tensor = network(pictures.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
     return out.float()
 
 

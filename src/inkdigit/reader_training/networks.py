@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from inkdigit.reading.framing import FIELD_HEIGHT_PX
 
 Pair = tuple[int, int]
-WIDTHS = (16, 48, 64, 128)  # the shipped recogniser's channels, from the finest stage to the line
+WIDTHS = (32, 64, 96, 192)  # the shipped recogniser's channels, from the finest stage to the line
 
 
 class Unit(nn.Module):
@@ -18,7 +18,7 @@ class Unit(nn.Module):
         # A kernel as high as its input collapses the rows, and takes no padding there.
         padding = (int(kernel[0] == 3), reach * (kernel[1] // 2))
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, padding, (1, reach), bias=False)
-        self.norm: nn.Module = nn.BatchNorm2d(outputs)
+        self.norm: nn.Module = nn.BatchNorm2d(outputs, momentum=0.01)
 
     def forward(self, x: Tensor) -> Tensor:
         out: Tensor = self.norm(self.conv(x))
