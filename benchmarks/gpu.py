@@ -1,22 +1,19 @@
-"""Checks the GPU kernels, and times them beside plain PyTorch on the same card.
+"""Checks GPU training, and times it beside plain PyTorch on the same card.
 
     python benchmarks/gpu.py              check, stacks, fast and tabik: sized for under 10 minutes
     python benchmarks/gpu.py accurate     trains five seeds of `accurate` on all 60,000 images, and joins them
 
-Each timing is made with PyTorch's operations and with our Triton kernels, and printed as a line of JSON.
-Set-up is compiling kernels and capturing graphs.
+Each result is a line of JSON. Set-up is loading data onto the card and capturing graphs.
 """
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
 
 import plain_torch
@@ -29,7 +26,6 @@ from inkdigit.models import get_recipe
 from inkdigit.training import stacked
 from inkdigit.training.devices import find_device
 from inkdigit.training.engine import Job, Member
-from inkdigit.training.gpu import TRITON_VARIABLE
 from inkdigit.training.networks import initial_network
 from inkdigit.training.runs import Run, train_runs
 
@@ -65,9 +61,9 @@ def time_stack(name: str, sets: list[str], data: Dataset, seconds: float) -> tup
 
 
 def check(data: Dataset, seconds: float) -> Iterator[Line]:
-    """Run the tests of the kernels against plain PyTorch, and stop if one fails."""
+    """Run the tests that compare the card with the CPU, and stop if one fails."""
     tests = Path(__file__).resolve().parent.parent / "tests" / "training" / "stacked"
-    subprocess.run([sys.executable, "-m", "pytest", "-q", "-n", "auto", tests], stdout=sys.stderr, check=True)
+    subprocess.run([sys.executable, "-m", "pytest", "-q", tests], stdout=sys.stderr, check=True)
     yield {"check": "passed"}
 
 
@@ -134,7 +130,6 @@ def accurate(data: Dataset, seconds: float) -> Iterator[Line]:
 
 
 PARTS = {part.__name__: part for part in (check, stacks, fast, tabik, accurate)}
-TIMED_PARTS = ("stacks", "fast", "tabik")
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -149,11 +144,9 @@ def main(arguments: list[str] | None = None) -> None:
     torch.backends.cudnn.benchmark = True  # as the baseline's own command sets it
     print(json.dumps({"gpu": torch.cuda.get_device_name(), "torch": torch.__version__}), flush=True)
     data = load_dataset("mnist")
-    for name in options.parts or ("check", *TIMED_PARTS):
-        for triton in "01" if name in TIMED_PARTS and find_spec("triton") else "0":
-            os.environ[TRITON_VARIABLE] = triton
-            for line in PARTS[name](data, options.seconds):
-                print(json.dumps({"triton": triton == "1"} | line), flush=True)
+    for name in options.parts or ("check", "stacks", "fast", "tabik"):
+        for line in PARTS[name](data, options.seconds):
+            print(json.dumps(line), flush=True)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ ROOT = Path(inkdigit.__file__).parent
 READING = "errors files folders pool tabular images model_file reading forms jobs review".split()  # noqa: SIM905
 TRAINING = "jit graphs datasets augment systems evaluation models training studies synthesis reader_training".split()  # noqa: SIM905
 ORDER = [*READING, *TRAINING, "cli"]
-HEAVY = {"torch", "numba", "triton", "onnx", "scipy", "sklearn", "matplotlib"}
+HEAVY = {"torch", "numba", "onnx", "scipy", "sklearn", "matplotlib"}
 MODULES = {".".join(("inkdigit", *file.relative_to(ROOT).with_suffix("").parts)): file for file in ROOT.rglob("*.py")}
 
 

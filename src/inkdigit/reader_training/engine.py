@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from inkdigit.models.recipe import Progress
-from inkdigit.training.devices import prefers_bfloat16
 from inkdigit.training.loop import Course, run_loop
+from inkdigit.training.precision import prefers_bfloat16
 
 MOMENTUM, WEIGHT_DECAY = 0.95, 0.05
 # A batch holds fields of one width, so its statistics are unlike the running ones that reading uses. Below this share

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from inkdigit.reader_training.samples import LEVELS
 from inkdigit.reading.maps import STRIDE_PX, Map
-from inkdigit.training.devices import prefers_bfloat16
+from inkdigit.training.precision import prefers_bfloat16
 
 
 def field_loss(network: nn.Module, batch: list[Tensor]) -> Tensor:
@@ -76,7 +76,7 @@ def _quarters(pictures: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
 
 def _forward(network: nn.Module, pictures: Tensor) -> Tensor:
     with torch.autocast(pictures.device.type, torch.bfloat16, enabled=prefers_bfloat16(pictures.device)):
-        out: Tensor = network(pictures.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
+        out: Tensor = network(pictures.to(memory_format=torch.channels_last))
     return out.float()
 
 

@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from inkdigit.augment import sample_indices
+from inkdigit.augment.device import Augmenter
 from inkdigit.augment.draws import MASK_STREAM, draw, stream_key
 from inkdigit.models.masks import Masking, set_mask_keys
 from inkdigit.training.engine import Job
-from inkdigit.training.gpu import augmenter_for
 from inkdigit.training.networks import own_random_state
+from inkdigit.training.precision import prefers_bfloat16
 from inkdigit.training.updates import updates_for
 
 # Samples are drawn this many at a time, which spreads the cost of the augmenter's many small operations.
@@ -33,7 +34,7 @@ class AutogradEngine:
         (self.member,) = job.members
         self.job = job
         self.on_cuda = job.device.type == "cuda"
-        self.mixed = self.on_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
+        self.mixed = self.on_cuda and prefers_bfloat16(job.device)
         self.network = self.member.network.train().to(job.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.network) if job.recipe.average_decay else self.network
         self.weights, self.averages = _float_tensors(self.network), _float_tensors(self.average)
@@ -157,7 +158,7 @@ def _sampler(job: Job) -> Callable[[NDArray[np.int64]], tuple[Tensor, Tensor]]:
         def pixels_at(indices: Tensor) -> Tensor:
             return torch.from_numpy(samples(augmentation, job.train.images, indices.numpy(), seed))
     else:
-        augmenter = augmenter_for([augmentation], [seed], torch.tensor(job.train.images, device=job.device))
+        augmenter = Augmenter([augmentation], [seed], torch.tensor(job.train.images, device=job.device))
 
         def pixels_at(indices: Tensor) -> Tensor:
             return augmenter(indices[None])[0]

@@ -7,7 +7,6 @@ import torch
 from inkdigit.errors import UsageError
 from inkdigit.training import autograd
 from inkdigit.training.engine import Engine, Job
-from inkdigit.training.gpu import has_bfloat16
 
 # Returns an engine for a job, or None if it cannot train that job.
 EngineMaker = Callable[[Job], Engine | None]
@@ -23,11 +22,6 @@ def find_device(name: str | torch.device) -> torch.device:
     if int(index or 0) >= torch.cuda.device_count():
         raise UsageError(f"PyTorch {torch.__version__} sees no device {str(name)!r} here; choose cpu")
     return torch.device("cuda", int(index) if index else torch.cuda.current_device())
-
-
-def prefers_bfloat16(device: torch.device) -> bool:
-    """Return whether `device` multiplies bfloat16 faster than float32."""
-    return has_bfloat16(device) if device.type == "cuda" else bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def fastest_engine(job: Job) -> Engine | None:

@@ -6,7 +6,7 @@ import torch
 
 from inkdigit.augment.draws import draw
 from inkdigit.training.autograd import AutogradEngine
-from inkdigit.training.stacked import StackedEngine, engine_for, plain
+from inkdigit.training.stacked import StackedEngine, engine_for, layers, step
 
 SETS = {
     28: {3: "original", 4: "rotation-elastic", 5: "translation"},
@@ -36,16 +36,22 @@ def test_each_stacked_run_matches_the_same_run_alone(make_job, name, side):
 def test_taking_the_runs_in_groups_changes_nothing(make_job, monkeypatch):
     together, grouped = (engine_for(make_job("dropconnect", SETS[20], batch_size=4)) for _ in range(2))
     figures = together.advance(0, 2)
-    monkeypatch.setattr(plain, "GROUP_VALUES", 1)
+    monkeypatch.setattr(step, "GROUP_VALUES", 1)
     assert grouped.advance(0, 2) == pytest.approx(figures, rel=1e-5)
     torch.testing.assert_close(grouped.state(), together.state())
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_graphed_step_follows_the_same_step_on_a_cpu(make_job):
+    on_cpu, on_gpu = (AutogradEngine(make_job("fast", {3: "rotation-elastic"}, device)) for device in ("cpu", "cuda"))
+    assert on_gpu.advance(0, 20)[0, 0] == pytest.approx(on_cpu.advance(0, 20)[0, 0], rel=0.03)
+
+
 @pytest.mark.parametrize("device", ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
-@pytest.mark.parametrize("name", ["lenet-dropout", "dropconnect"])
+@pytest.mark.parametrize("name", ["lenet-dropout", "network3", "dropconnect"])
 def test_bfloat16_follows_float32(make_job, name, device):
     exact = engine_for(make_job(name, SETS[20], batch_size=8))
-    mixed = StackedEngine(plain.PlainStep(make_job(name, SETS[20], device, batch_size=8), torch.bfloat16))
+    mixed = StackedEngine(step.Step(make_job(name, SETS[20], device, batch_size=8), torch.bfloat16))
     initial = [flat(member.network) for member in exact.job.members]
     assert mixed.advance(0, 2)[:, 0] == pytest.approx(exact.advance(0, 2)[:, 0], rel=0.02)
     for start, network, expected in zip(initial, mixed.networks(), map(flat, exact.networks()), strict=True):
@@ -63,7 +69,7 @@ def test_a_resumed_stack_equals_an_unbroken_one(make_job):
 
 def test_masks_are_fair_and_differ_by_example(make_job):
     layer = engine_for(make_job("dropconnect", SETS[28], batch_size=4)).step.layers[2]
-    masks = plain.weight_masks(layer, draw(7, torch.arange(6))[None])[0].flatten(1).float()
+    masks = layers.weight_masks(layer, draw(7, torch.arange(6))[None])[0].flatten(1).float()
     assert masks.mean() == pytest.approx(0.5, abs=0.002)
     assert (torch.corrcoef(masks) - torch.eye(6)).abs().max() < 0.015
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from inkdigit.augment import sample_indices
+from inkdigit.augment.device import Augmenter
 from inkdigit.augment.draws import MASK_STREAM, draw, stream_key
 from inkdigit.models.layers import PixelScale, SubtractMean
-from inkdigit.training.gpu import augmenter_for
 from inkdigit.training.stacked.step import SETTING_COUNT, Step
 
 # One graph draws up to this many samples, and takes the steps on them.
@@ -30,13 +30,12 @@ class StackedEngine:
         job, members = step.job, step.job.members
         for name, view in step.views().items():
             view.copy_(torch.stack([_tensor(member.network, name) for member in members]).view(view.shape))
-        step.refresh()
         augmentations, seeds = [each.augmentation for each in members], [each.seed for each in members]
         samples = step.runs * step.batch
         self.gain, self.offset = (each.to(job.device) for each in _input_scaling(members[0].network))
         self.planned = range(0)
         with job.device:
-            self.augmenter = augmenter_for(augmentations, seeds, torch.tensor(job.train.images))
+            self.augmenter = Augmenter(augmentations, seeds, torch.tensor(job.train.images))
             self.labels, self.seeds = torch.tensor(job.train.labels), torch.tensor(seeds)[:, None]
             self.sizes = torch.tensor([[each.size(len(job.train))] for each in augmentations])
             # Graphs hold these addresses. For each step, a plan has every example's index in its set and its key.
@@ -81,7 +80,6 @@ class StackedEngine:
         """Copy `state` in place, since a captured graph holds the tensors' addresses."""
         for name, live in self.state().items():
             live.copy_(state[name])
-        self.step.refresh()
 
     def networks(self) -> list[nn.Module]:
         """Return the members' own networks, with their present weights written in."""
@@ -112,14 +110,14 @@ class StackedEngine:
         stream, graph = self.stream, torch.cuda.CUDAGraph()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
-            work()  # Nothing can be compiled during a capture.
+            work()  # Libraries set themselves up on first use, which a capture does not allow.
         with torch.cuda.graph(graph, self.pool, stream, capture_error_mode="thread_local"):
             work()
         graph.replay()  # The first replay uploads the graph.
         return graph.replay
 
     def _on_device(self) -> AbstractContextManager[object]:
-        """Triton and graphs launch on the current GPU, whichever one holds the tensors."""
+        """Graphs launch on the current GPU, whichever one holds the tensors."""
         return torch.cuda.device(self.job.device) if self.job.device.type == "cuda" else nullcontext()
 
 

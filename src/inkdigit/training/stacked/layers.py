@@ -1,22 +1,20 @@
 """The networks of Tabik et al. as a step sees them: layers whose parameters hold every run, side by side.
 
-Channels come last, and every width is padded to a multiple of 8, so that kernels move 16 bytes at a time. A padded
+Channels come last, and every width is padded to a multiple of 8, which a GPU's tensor cores need. A padded
 unit has zero weights in and out. Its gradients are then zero too, and it never changes the result.
 """
 
 import math
 from dataclasses import dataclass
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn import functional
 
+from inkdigit.augment.draws import draw
 from inkdigit.models.dropconnect import DropConnectLayer
 from inkdigit.models.masks import HalfDropout
-from inkdigit.models.optimisers import Sgd
 from inkdigit.training.engine import Job
-from inkdigit.training.stacked.step import Step
 
 ALIGNMENT = 8
 WORD_BITS = 32
@@ -63,50 +61,14 @@ class Layer:
         return values[:, : -self.units].unflatten(1, (self.units, self.fan_in)), values[:, -self.units :]
 
 
-class SgdStep(Step):
-    """A step of LeNets, Network3s or DropConnects, short of the arithmetic."""
-
-    def __init__(self, job: Job, dtype: torch.dtype) -> None:
-        super().__init__(job, dtype)
-        assert isinstance(job.recipe.optimiser, Sgd)
-        self.sgd = job.recipe.optimiser
-        self.layers = _empty_layers(job, self.sgd.momentum > 0)
-
-    def settings(self, start: int, stop: int) -> NDArray[np.float64]:
-        """Return each step's rate and decay for the weights, then for the biases."""
-        sgd, rates = self.sgd, self.job.rates(start, stop)
-        columns = (rates, sgd.weight_decay, rates * sgd.bias_rate_factor, sgd.weight_decay * sgd.decay_biases)
-        return np.stack(np.broadcast_arrays(*columns), axis=1)
-
-    def state(self) -> dict[str, Tensor]:
-        """Return the weights and velocities."""
-        state = {f"{layer.name}.values": layer.values for layer in self.layers}
-        return state | {f"{layer.name}.velocity": layer.velocity for layer in self.layers if self.sgd.momentum}
-
-    def views(self) -> dict[str, Tensor]:
-        """Return the weights and biases without their padding."""
-        views, real_channels = {}, 1
-        for layer in self.layers:
-            weights, biases = layer.split(layer.values)
-            weights = weights.unflatten(2, (layer.kernel, layer.kernel, layer.channels)).movedim(4, 2)
-            views[f"{layer.name}.weight"] = weights[:, : layer.real_units, :real_channels]
-            views[f"{layer.name}.bias"] = biases[:, : layer.real_units]
-            real_channels = layer.real_units
-        return views
-
-
-def aligned(width: int) -> int:
-    """Return `width` with its padding."""
-    return math.ceil(width / ALIGNMENT) * ALIGNMENT
-
-
-def _empty_layers(job: Job, momentum: bool) -> list[Layer]:
+def empty_layers(job: Job, momentum: bool) -> list[Layer]:
+    """Return the layers of the job's network, with room for every run and all values zero."""
     layers: list[Layer] = []
     side, channels = job.side_px, 1
     for name, module in job.members[0].network.named_children():
         if isinstance(module, nn.Conv2d | nn.Linear):
             kernel = module.kernel_size[0] if isinstance(module, nn.Conv2d) else side
-            units = aligned(len(module.weight))
+            units = math.ceil(len(module.weight) / ALIGNMENT) * ALIGNMENT
             values = torch.zeros(len(job.members), units * (kernel**2 * channels + 1), device=job.device)
             layer = Layer(
                 name=name,
@@ -131,3 +93,39 @@ def _empty_layers(job: Job, momentum: bool) -> list[Layer]:
         elif isinstance(module, HalfDropout):
             layers[-1].dropout = 0.5
     return layers
+
+
+def forward(layer: Layer, values: Tensor, inputs: Tensor, keys: Tensor) -> Tensor:
+    """Return a layer's training outputs (runs, batch, side * side * units) for the parameters `values`."""
+    runs, batch = inputs.shape[:2]
+    weights, biases = layer.split(values)
+    if layer.drops_weights:
+        keep = weight_masks(layer, keys)
+        terms = weights[:, None] * keep[..., : layer.fan_in]
+        outputs = (terms @ inputs[..., None])[..., 0] + biases[:, None] * keep[..., layer.fan_in]
+    else:
+        pictures = inputs.reshape(runs, batch, layer.side, layer.side, layer.channels)
+        patches = pictures.unfold(2, layer.kernel, 1).unfold(3, layer.kernel, 1).movedim(4, 6)
+        outputs = torch.baddbmm(biases[:, None], patches.reshape(runs, -1, layer.fan_in), weights.mT)
+    if layer.pooled:
+        maps = outputs.view(runs * batch, layer.convolved_side, layer.convolved_side, layer.units).movedim(3, 1)
+        outputs = functional.max_pool2d(maps, 2, ceil_mode=True).movedim(1, 3).reshape(runs, batch, -1)
+    if layer.relu:
+        outputs = outputs.relu()
+    if layer.dropout:
+        outputs = outputs * unit_masks(layer, keys) * layer.kept_gain
+    return outputs
+
+
+def unit_masks(layer: Layer, keys: Tensor) -> Tensor:
+    """Return the units that dropout keeps for each example, (runs, batch, units)."""
+    words: Tensor = draw(draw(keys, layer.mask_number)[..., None], torch.arange(layer.units, device=keys.device))
+    return words >= layer.drop_below
+
+
+def weight_masks(layer: Layer, keys: Tensor) -> Tensor:
+    """Return each example's DropConnect mask, (runs, batch, units, bits). The bit after the weights' is the bias's."""
+    with keys.device:
+        counters = torch.arange(layer.fan_in // WORD_BITS + 1) * layer.real_units + torch.arange(layer.units)[:, None]
+        words: Tensor = draw(draw(keys, layer.mask_number)[..., None, None], counters).to(torch.int32)
+        return ((words[..., None] >> torch.arange(WORD_BITS, dtype=torch.int32)) & 1).flatten(3).bool()
