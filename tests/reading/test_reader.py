@@ -54,6 +54,15 @@ def test_a_turned_page_reads_the_same_and_its_boxes_hold_the_numbers(quarters):
     assert texts(inkdigit.read(crop, layout="field")) == ["2027"]
 
 
+@pytest.mark.parametrize("angle_deg", [-20, 90, 180, 285])
+def test_rows_of_lone_digits_show_which_way_up_a_page_is(angle_deg):
+    rows = [list("2746"), list("9357"), list("4028")]
+    turn = cv2.getRotationMatrix2D((330, 260), angle_deg, 1)
+    turn[:, 2] += 120, 190
+    turned = cv2.warpAffine(page(rows), turn, (900, 900), borderValue=235)
+    assert texts(inkdigit.read(turned)) == [digit for row in rows for digit in row]
+
+
 def test_a_tilted_page_reads_the_same():
     tilted = cv2.warpAffine(page(LINES), cv2.getRotationMatrix2D((300, 300), -25, 1), (800, 600), borderValue=235)
     assert texts(inkdigit.read(tilted)) == LINES[0] + LINES[1]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from inkdigit.model_file import Model
 from inkdigit.reading.framing import page_input
 from inkdigit.reading.maps import FARTHEST_END, HEIGHT_UNIT_PX, SIDE_MULTIPLE_PX, STRIDE_PX, Map
-from inkdigit.reading.regions import Region, View
+from inkdigit.reading.regions import LONG_ASPECT, Region, View
 
 USUAL_PIXELS = 420_000  # what a page is first reduced to
 MOST_PIXELS = 6_000_000
@@ -28,12 +28,6 @@ class Findings:
     regions: list[Region]
     cell_map: NDArray[np.bool_]
     cell_scale: float
-
-    @property
-    def direction(self) -> complex:
-        """The way the writing runs, by a vote in which longer writing counts more."""
-        votes = (cmath.rect(r.presence * min(5.0, r.width / r.height) ** 1.5, r.angle_rad) for r in self.regions)
-        return sum(votes, 0j)
 
 
 class Detector:
@@ -92,10 +86,13 @@ def _region(values: NDArray[np.float32], points: NDArray[np.complex128], scale: 
     height = float(heights.mean())
     heading = cmath.rect(1, math.atan2(means[Map.SIN], means[Map.COS]))
     centre = complex(points.mean())
-    local = (points - centre) / heading
-    if np.ptp(local.real) > 1.6 * height:  # a long core shows its tilt better than any one pixel can
-        tilt = cmath.rect(1, math.atan(local.real @ local.imag / (local.real @ local.real)))
-        heading, local = heading * tilt, local / tilt
+    offsets = points - centre
+    axis = cmath.rect(1, cmath.phase(offsets @ offsets) / 2)
+    if (
+        np.ptp((offsets / axis).real) > (LONG_ASPECT - 0.5) * height
+    ):  # a long core shows its line better than any one pixel can
+        heading = axis if (heading / axis).real > 0 else -axis
+    local = offsets / heading
     # Each end is placed by the pixels nearest to it.
     near_start, near_end = local.real < local.real.min() + 0.4 * height, local.real > local.real.max() - 0.4 * height
     start = float((local.real - heights * values[Map.TO_START].clip(0, FARTHEST_END / 2))[near_start].mean())

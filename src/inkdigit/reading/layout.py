@@ -1,6 +1,5 @@
 """Arranges what the detector found: joins pieces, assigns cells, sets reading order, and tells crops from pages."""
 
-import cmath
 import math
 from dataclasses import replace
 from itertools import pairwise
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from inkdigit.reading.detector import Findings
 from inkdigit.reading.regions import Region, View
 from inkdigit.reading.tables import Cell, find_cells, without_squared_paper
+from inkdigit.reading.tilt import tilt_of
 
 SURELY_A_WORD = 0.05  # numberness
 # Gaps, in heights of the writing: within any number, within a spaced-out one, and too narrow to part two for sure.
@@ -27,7 +27,7 @@ class Spot(NamedTuple):
 
 def arrange(findings: Findings) -> list[list[Spot]]:
     """Return the spots of an upright view, line by line."""
-    tilt = math.remainder(cmath.phase(findings.direction), math.pi / 2)
+    tilt = tilt_of(findings.regions)
     # One short number says little about its own tilt.
     regions = [
         region if region.width > 2.5 * region.height and abs(region.angle_rad - tilt) < 0.5 else region.lying_at(tilt)

@@ -27,6 +27,7 @@ from inkdigit.reading.rules import Rules
 Layout = Literal["auto", "page", "field"]
 WEIGHTS = Path(__file__).parent.parent / "weights"
 MAX_SPOTS = 20_000
+LEGIBLE = 0.8  # a strip that reads with less confidence may be upside down
 
 Sighting = tuple[Spot, Evidence | None]  # no evidence: bare paper
 
@@ -79,13 +80,16 @@ class Reader:
 
     def read_page(self, grey: Grey) -> list[Result]:
         """Return the results of one decoded page: at least one, which is `blank` if there is no number."""
-        if self.layout != "field":
-            view = View(dark_on_light(grey))
-            findings = Detector(shipped("detector")).find(view)
-            if self.layout == "page" or not is_one_field(view, findings):
-                return self._read_sheet(view, findings)
-        result = judge(self.examine(grey), self.rules, self.max_error)
-        return [replace(result, line=1, box=Box(0, 0, grey.shape[1], grey.shape[0]))]
+        if self.layout == "field":
+            return self._read_field(grey)
+        view, detector = View(dark_on_light(grey)), Detector(shipped("detector"))
+        findings = detector.find(view)
+        as_field = self._read_field(grey) if self.layout == "auto" and is_one_field(view, findings) else []
+        if as_field and as_field[0].confidence > LEGIBLE:
+            return as_field
+        if self._drops_words:  # the recogniser cannot tell which way up another script is
+            view, findings = upright(view, findings, detector, self._recogniser)
+        return as_field if as_field and view.turn_deg != 180 else self._read_sheet(view, findings)
 
     def examine(self, grey: Grey) -> Evidence:
         """Return the evidence for one upright, cropped field."""
@@ -103,9 +107,11 @@ class Reader:
             return evidence
         return self._fields.examine(dark_on_light(view.cut(writing.grown(writing.height, 0.25 * writing.height))))
 
+    def _read_field(self, grey: Grey) -> list[Result]:
+        result = judge(self.examine(grey), self.rules, self.max_error)
+        return [replace(result, line=1, box=Box(0, 0, grey.shape[1], grey.shape[0]))]
+
     def _read_sheet(self, view: View, findings: Findings) -> list[Result]:
-        if self._drops_words:  # the recogniser cannot tell which way up another script is
-            view, findings = upright(view, findings, Detector(shipped("detector")), self._recogniser)
         results = []
         for number, line in enumerate(self._sightings(view, findings), 1):
             for spot, evidence in line:

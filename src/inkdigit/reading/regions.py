@@ -13,6 +13,7 @@ from inkdigit.images import Grey
 from inkdigit.reading.framing import resized
 from inkdigit.reading.results import Box
 
+LONG_ASPECT = 2.0  # writing this many times as wide as it is high shows by its shape which way it runs
 _CROP_HEIGHT_PX = 96  # more detail than the recogniser uses
 
 

@@ -124,6 +124,7 @@ class Hand:
         if symbol == "1":
             new_bottom += height * (self._one_size - 1) * rng.uniform(0.1, 0.7)
             height *= self._one_size
+            width = min(width, 1.05)  # a flag stretched flat would make it a 7
         y_scale = height / (bottom - top)
         x_scale = min(width * height**0.6, 1.55 / (right - left + 1e-3))
         return moved(ink, 0, new_bottom - bottom * y_scale, x_scale, y_scale)
