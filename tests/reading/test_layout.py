@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from inkdigit.reader_training.samples import target_maps
-from inkdigit.reading.detector import Detector
+from inkdigit.reading.detector import Detector, Findings
 from inkdigit.reading.layout import arrange
 from inkdigit.reading.maps import Map
 from inkdigit.reading.regions import Region, View
@@ -92,3 +92,9 @@ def test_a_turned_view_cuts_upright_and_reports_the_pages_own_pixels(quarters):
     assert np.array_equal(
         np.rot90(view.grey[y : y + height, x : x + width], -view.turn_deg // 90), upright[10:30, 10:50]
     )
+
+
+def test_doubtful_ink_at_the_edge_is_not_joined_to_a_clear_digit():
+    thumb, digit = Region(10, 100, 60, 60, presence=0.6, is_cut_off=True), Region(100, 100, 25, 45)
+    (line,) = arrange(Findings([thumb, digit], np.zeros((8, 8), bool), 0.25))
+    assert [spot.region.presence for spot in line] == [0.6, 1.0]

@@ -136,6 +136,8 @@ def _joined(line: list[Spot]) -> list[Spot]:
         gap = (region.left - spots[-1].region.right) / height
         alike = spot.cell == earlier.cell and min(last.numberness, region.numberness) > 0.3
         alike = alike and abs(region.y - last.y - math.tan(last.angle_rad) * (region.x - last.x)) < 0.6 * height
+        # Doubtful ink that runs off the picture, such as a thumb, must not take a clear number down with it.
+        alike = alike and not any(part.is_cut_off and part.presence < 0.8 for part in (last, region))
         lone = sum(part.width < 1.05 * height for part in (last, region))
         if alike and gap < max(allowed, (_TIGHT_GAP, _DOUBTFUL_GAP, _SPACED_GAP)[lone]):
             spots[-1] = spots[-1]._replace(region=spots[-1].region.joined(region))
