@@ -27,6 +27,7 @@ from inkdigit.reading.rules import Rules
 Layout = Literal["auto", "page", "field"]
 WEIGHTS = Path(__file__).parent.parent / "weights"
 MAX_SPOTS = 20_000
+_SMALL_CROP_PX = 80
 LEGIBLE = 0.8  # a strip that reads with less confidence may be upside down
 
 Sighting = tuple[Spot, Evidence | None]  # no evidence: bare paper
@@ -89,13 +90,21 @@ class Reader:
             return as_field
         if self._drops_words:  # the recogniser cannot tell which way up another script is
             view, findings = upright(view, findings, detector, self._recogniser)
-        return as_field if as_field and view.turn_deg != 180 else self._read_sheet(view, findings)
+        if as_field and view.turn_deg != 180:
+            return as_field
+        results = self._read_sheet(view, findings)
+        if self.layout == "auto" and len(results) == 1 and len(grey) < _SMALL_CROP_PX and not view.angle_rad:
+            # One number in a small picture is a field after all. Read whole, it cannot lose a digit to the detector.
+            [whole] = self._read_field(grey)
+            if whole.confidence > LEGIBLE and NOT_A_DIGIT not in whole.text:
+                return [whole]
+        return results
 
     def examine(self, grey: Grey) -> Evidence:
         """Return the evidence for one upright, cropped field."""
         grey = dark_on_light(grey)
         evidence = self._fields.examine(grey)
-        if len(grey) < 80 or (evidence.text and evidence.chance(evidence.text) > 0.9):
+        if len(grey) < _SMALL_CROP_PX or (evidence.text and evidence.chance(evidence.text) > 0.9):
             return evidence
         # Small writing in a large field is lost when the field is scaled down, so find it first.
         view = View(grey)
