@@ -31,10 +31,8 @@ from inkdigit.synthesis.bank import save_glyphs
 from inkdigit.synthesis.sources import font_glyphs, inked_glyphs, picture_glyphs, public_glyphs
 from inkdigit.training.devices import find_device
 
-REUSE = {
-    "recogniser": 1.5,
-    "detector": 18,
-}  # times that a drawn sample is used; each use of a page takes a quarter of it
+# Times that a drawn sample is used. Each use of a page takes a quarter of it.
+REUSE = {"recogniser": 1.5, "detector": 18}
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
 

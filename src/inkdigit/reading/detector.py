@@ -88,9 +88,8 @@ def _region(values: NDArray[np.float32], points: NDArray[np.complex128], scale: 
     centre = complex(points.mean())
     offsets = points - centre
     axis = cmath.rect(1, cmath.phase(offsets @ offsets) / 2)
-    if (
-        np.ptp((offsets / axis).real) > (LONG_ASPECT - 0.5) * height
-    ):  # a long core shows its line better than any one pixel can
+    # A long core shows its line better than any one pixel can.
+    if np.ptp((offsets / axis).real) > (LONG_ASPECT - 0.5) * height:
         heading = axis if (heading / axis).real > 0 else -axis
     local = offsets / heading
     # Each end is placed by the pixels nearest to it.

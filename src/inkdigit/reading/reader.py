@@ -82,20 +82,20 @@ class Reader:
     def read_page(self, grey: Grey) -> list[Result]:
         """Return the results of one decoded page: at least one, which is `blank` if there is no number."""
         if self.layout == "field":
-            return self._read_field(grey)
+            return [self._read_field(grey)]
         view, detector = View(dark_on_light(grey)), Detector(shipped("detector"))
         findings = detector.find(view)
-        as_field = self._read_field(grey) if self.layout == "auto" and is_one_field(view, findings) else []
-        if as_field and as_field[0].confidence > LEGIBLE:
-            return as_field
+        as_field = self._read_field(grey) if self.layout == "auto" and is_one_field(view, findings) else None
+        if as_field and as_field.confidence > LEGIBLE:
+            return [as_field]
         if self._drops_words:  # the recogniser cannot tell which way up another script is
             view, findings = upright(view, findings, detector, self._recogniser)
         if as_field and view.turn_deg != 180:
-            return as_field
+            return [as_field]
         results = self._read_sheet(view, findings)
         if self.layout == "auto" and len(results) == 1 and len(grey) < _SMALL_CROP_PX and not view.angle_rad:
             # One number in a small picture is a field after all. Read whole, it cannot lose a digit to the detector.
-            [whole] = self._read_field(grey)
+            whole = self._read_field(grey)
             if whole.confidence > LEGIBLE and NOT_A_DIGIT not in whole.text:
                 return [whole]
         return results
@@ -116,9 +116,9 @@ class Reader:
             return evidence
         return self._fields.examine(dark_on_light(view.cut(writing.grown(writing.height, 0.25 * writing.height))))
 
-    def _read_field(self, grey: Grey) -> list[Result]:
+    def _read_field(self, grey: Grey) -> Result:
         result = judge(self.examine(grey), self.rules, self.max_error)
-        return [replace(result, line=1, box=Box(0, 0, grey.shape[1], grey.shape[0]))]
+        return replace(result, line=1, box=Box(0, 0, grey.shape[1], grey.shape[0]))
 
     def _read_sheet(self, view: View, findings: Findings) -> list[Result]:
         results = []
