@@ -13,12 +13,12 @@ import re
 import time
 from pathlib import Path
 
+from inkdigit.core.tables import records
 from inkdigit.forms.reader import FormReader
 from inkdigit.forms.template import Field, Template
 from inkdigit.reading.arrangement import by_page
 from inkdigit.reading.results import Box
 from inkdigit.reading.rules import Rules
-from inkdigit.tabular import records
 
 
 def form_of(folder, sheet):

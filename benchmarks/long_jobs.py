@@ -21,7 +21,7 @@ import psutil
 import pypdfium2
 from PIL import Image
 
-from inkdigit.folders import picture_files
+from inkdigit.core.folders import picture_files
 
 PHOTO_SIZE = (12_000, 9_000)
 

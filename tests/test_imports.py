@@ -11,8 +11,9 @@ import pytest
 import inkdigit
 
 ROOT = Path(inkdigit.__file__).parent
-READING = "errors files folders pool tabular images model_file reading forms jobs review".split()  # noqa: SIM905
-TRAINING = "jit graphs datasets augment systems evaluation models training studies synthesis reader_training".split()  # noqa: SIM905
+READING = ["core", "reading", "forms", "jobs", "review"]
+TRAINING = ["datasets", "augment", "systems", "evaluation", "models", "training", "studies", "reader_training"]
+FOR_TRAINING_ONLY = {"inkdigit.core.jit", "inkdigit.core.graphs"}
 ORDER = [*READING, *TRAINING, "cli"]
 HEAVY = {"torch", "numba", "onnx", "scipy", "sklearn", "matplotlib"}
 MODULES = {".".join(("inkdigit", *file.relative_to(ROOT).with_suffix("").parts)): file for file in ROOT.rglob("*.py")}
@@ -49,7 +50,7 @@ def test_no_modules_import_each_other_in_a_circle():
 
 def test_the_reading_half_needs_no_training_library():
     for module, file in MODULES.items():
-        if part_of(module) in READING:
+        if part_of(module) in READING and module not in FOR_TRAINING_ONLY:
             assert not HEAVY & {name.split(".")[0] for name in imported(file, at_start_only=True)}, module
 
 

@@ -7,10 +7,10 @@ import pytest
 from few_digits import few_digits
 
 import inkdigit
+from inkdigit.core.calibration import Calibration
+from inkdigit.core.model_file import Model
 from inkdigit.forms.template import load_template
-from inkdigit.model_file import Model
 from inkdigit.reader_training.storage import load_recogniser
-from inkdigit.reading.calibration import Calibration
 from inkdigit.reading.results import Box
 from inkdigit.reading.results_file import load_results
 from inkdigit.review.job import Job

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from inkdigit.errors import InkdigitError, UsageError, naming_extras
+from inkdigit.core.errors import InkdigitError, UsageError, naming_extras
 
 if TYPE_CHECKING:
     from inkdigit.datasets import load_dataset as load_dataset

@@ -12,7 +12,7 @@ from scipy import ndimage
 from inkdigit.augment import ELASTIC_MODES, PAPER_SETS, SET_NAMES, Augmentation, Elastic, Warp, device, named
 from inkdigit.augment.cpu import center, samples
 from inkdigit.augment.draws import STAGE_STREAM, draw, sample_indices, stream_key
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 
 COUNT = 30
 IMAGES = few_digits().train.images[:COUNT]

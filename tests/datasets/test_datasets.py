@@ -12,8 +12,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.datasets import Split, load_dataset, load_test_set
-from inkdigit.errors import InkdigitError, UsageError
 
 DIGITS = few_digits().train.take(slice(70))
 IMAGES, LABELS = DIGITS.images, DIGITS.labels

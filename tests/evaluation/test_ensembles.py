@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from inkdigit.errors import InkdigitError
+from inkdigit.core.errors import InkdigitError
+from inkdigit.core.model_file import Model, serialise
 from inkdigit.evaluation.ensembles import RULES, build_ensemble, combine
 from inkdigit.evaluation.evaluate import evaluate
-from inkdigit.model_file import Model, serialise
 
 
 def outputs(source):

@@ -13,12 +13,12 @@ from command_line import inkdigit
 from few_digits import few_digits
 from playwright.sync_api import sync_playwright
 
-from inkdigit.errors import InkdigitError
+from inkdigit.core.errors import InkdigitError
+from inkdigit.core.graphs import PIXELS, GraphBuilder
+from inkdigit.core.model_file import Model, ModelInfo, serialise
 from inkdigit.evaluation.anatomy import dissect
 from inkdigit.evaluation.evaluate import evaluate
 from inkdigit.evaluation.report import write_report
-from inkdigit.graphs import PIXELS, GraphBuilder
-from inkdigit.model_file import Model, ModelInfo, serialise
 
 
 def linear_model(weights, labels, kind="classifier"):

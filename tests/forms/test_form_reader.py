@@ -12,12 +12,12 @@ from command_line import inkdigit
 from PIL import Image, ImageDraw, ImageFont
 from written import EXAMPLES, Scribe, paper
 
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
+from inkdigit.core.images import load_page
 from inkdigit.forms.alignment import Aligner, WrongPageError
 from inkdigit.forms.ink import corners_of, matrix_between, moved
 from inkdigit.forms.reader import FormReader
 from inkdigit.forms.template import load_template
-from inkdigit.images import load_page
 from inkdigit.reading.reader import Reader
 from inkdigit.reading.results import Box
 

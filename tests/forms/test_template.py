@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 from inkdigit.forms.sums import Sum, check_sums
 from inkdigit.forms.template import load_template, parse_template
 from inkdigit.reading.results import Alternative, Box, Result

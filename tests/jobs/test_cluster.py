@@ -9,7 +9,7 @@ from command_line import inkdigit
 from distributed import Client, LocalCluster
 from PIL import Image
 
-from inkdigit import pool
+from inkdigit.core import pool
 from inkdigit.datasets import load_test_set
 from inkdigit.jobs.job import Job
 from inkdigit.jobs.settings import Settings

@@ -10,8 +10,8 @@ import pytest
 from command_line import inkdigit
 from PIL import Image
 
+from inkdigit.core.errors import InkdigitError
 from inkdigit.datasets import load_test_set
-from inkdigit.errors import InkdigitError
 from inkdigit.jobs import job, worker
 from inkdigit.jobs.journal import journal_for
 from inkdigit.reading.reader import WEIGHTS, Reader

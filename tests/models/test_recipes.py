@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 from inkdigit.models import get_recipe, list_recipes, register
 from inkdigit.models.dropconnect import DropConnectLayer
 from inkdigit.models.highway import HighwayLayer, TflearnLayer

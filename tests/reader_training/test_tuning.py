@@ -8,13 +8,13 @@ from written import EXAMPLES, Scribe, field
 
 import inkdigit
 from inkdigit import InkdigitError, Reader, UsageError
-from inkdigit.model_file import Model
+from inkdigit.core.model_file import Model
 from inkdigit.reader_training import __main__ as rebuilding
 from inkdigit.reader_training.examples import Convention, Example
+from inkdigit.reader_training.generator.bank import save_glyphs
+from inkdigit.reader_training.generator.sources import bundled_glyphs
 from inkdigit.reader_training.storage import load_recogniser
 from inkdigit.reading.reader import WEIGHTS
-from inkdigit.synthesis.bank import save_glyphs
-from inkdigit.synthesis.sources import bundled_glyphs
 
 
 def labelled(folder, rows):

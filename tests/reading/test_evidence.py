@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inkdigit.reading import ctc
-from inkdigit.reading.calibration import Calibration
-from inkdigit.reading.evidence import Evidence
+from inkdigit.core.calibration import Calibration
+from inkdigit.reading.recognition import ctc
+from inkdigit.reading.recognition.evidence import Evidence
 
 LABELS = ("1", "2", "3", ".", ",")
 

@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 import pytest
 
+from inkdigit.reader_training.generator.sheets import Item
+from inkdigit.reader_training.generator.strokes import projected, rectangle
 from inkdigit.reader_training.samples import target_maps
-from inkdigit.reading.detector import Detector, Findings
-from inkdigit.reading.layout import arrange
-from inkdigit.reading.maps import Map
-from inkdigit.reading.regions import Region, View
-from inkdigit.synthesis.sheets import Item
-from inkdigit.synthesis.strokes import projected, rectangle
+from inkdigit.reading.detection.detector import Detector, Findings
+from inkdigit.reading.detection.maps import Map
+from inkdigit.reading.detection.regions import Region, View
+from inkdigit.reading.layout.lines import arrange
 
 SIDE = 640
 SQUARE_ON = np.eye(3)

@@ -13,7 +13,7 @@ from written import EXAMPLES, Scribe, field, page
 
 import inkdigit
 from inkdigit import InkdigitError, Reader, UsageError
-from inkdigit.images import load_page
+from inkdigit.core.images import load_page
 from inkdigit.reading.reader import WEIGHTS
 
 PHOTO = ["2027", "315", "48.6", "0079", "-12"]

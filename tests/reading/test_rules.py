@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inkdigit.errors import UsageError
-from inkdigit.reading.calibration import Calibration
-from inkdigit.reading.decoding import search
-from inkdigit.reading.evidence import Evidence
-from inkdigit.reading.judge import judge
+from inkdigit.core.calibration import Calibration
+from inkdigit.core.errors import UsageError
+from inkdigit.reading.recognition.decoding import search
+from inkdigit.reading.recognition.evidence import Evidence
+from inkdigit.reading.recognition.judge import judge
 from inkdigit.reading.rules import Rules, parse_range
 
 LABELS = tuple("0123456789.,-/:?")

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inkdigit.errors import InkdigitError
+from inkdigit.core.errors import InkdigitError
 from inkdigit.reading import workbook
-from inkdigit.reading.judge import PLAIN_DOUBT
+from inkdigit.reading.recognition.judge import PLAIN_DOUBT
 from inkdigit.reading.results import Alternative, Box, Result
 from inkdigit.reading.results_file import load_results
 from inkdigit.reading.writers import write_results, write_stream

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 from playwright.sync_api import expect
 
+from inkdigit.core.tables import labelled_files
 from inkdigit.reading.results_file import load_results
 from inkdigit.reading.writers import write_results
 from inkdigit.review.job import Job
-from inkdigit.tabular import labelled_files
 from review import pile
 
 

@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 from inkdigit.forms.template import load_template
 from inkdigit.reading.reader import Reader
 from inkdigit.review.drafts import Draft, TemplateExistsError, TemplateFolder

@@ -3,7 +3,7 @@ import tomllib
 import pytest
 from playwright.sync_api import expect
 
-from inkdigit.images import load_page
+from inkdigit.core.images import load_page
 from inkdigit.review.job import Job
 from review import pile
 

@@ -8,14 +8,14 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from inkdigit.cli import build_app
-from inkdigit.errors import InkdigitError, UsageError
-from inkdigit.images import load_page
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.images import load_page
+from inkdigit.core.tables import labelled_files
 from inkdigit.reading.results import Box
 from inkdigit.reading.results_file import load_results
 from inkdigit.reading.writers import write_results
 from inkdigit.review.export import export_labelled, export_table
 from inkdigit.review.job import Job
-from inkdigit.tabular import labelled_files
 from review import pile
 
 

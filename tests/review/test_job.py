@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.reading.results import Box
 from inkdigit.reading.writers import write_results
 from inkdigit.review.job import Job

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 from PIL import Image
 
-from inkdigit.errors import InkdigitError
+from inkdigit.core.errors import InkdigitError
 from inkdigit.reading.results import Box
 from inkdigit.reading.writers import write_results
 from inkdigit.review.guards import add_ticket

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
-from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.studies import running
 from inkdigit.studies.plan import Plan
 from inkdigit.studies.running import run_study

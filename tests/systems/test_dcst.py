@@ -9,8 +9,8 @@ from few_digits import few_digits
 from scipy.fft import dct
 from scipy.optimize import rosen, rosen_der
 
+from inkdigit.core.errors import UsageError
 from inkdigit.datasets import Dataset, Split, load_dataset
-from inkdigit.errors import UsageError
 from inkdigit.evaluation.evaluate import evaluate
 from inkdigit.models import get_recipe
 from inkdigit.models.dcst import paper_splits

@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 from stand_in_backbones import LIGHT_ALEXNET, write_alexnet, write_resnet18
 from torch.nn import functional
 
-from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.evaluation.evaluate import evaluate
 from inkdigit.models import get_recipe
 from inkdigit.systems import svm

@@ -10,9 +10,9 @@ import torch
 from few_digits import few_digits
 
 from inkdigit.augment import sample_indices
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.model_file import Model
 from inkdigit.datasets import Dataset, Split
-from inkdigit.errors import InkdigitError, UsageError
-from inkdigit.model_file import Model
 from inkdigit.models import get_recipe, list_recipes
 from inkdigit.models.recipe import NetworkRecipe
 from inkdigit.training import autograd, checkpoints, loop

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from inkdigit.cli import main
-from inkdigit.model_file import Model
+from inkdigit.core.model_file import Model
 from inkdigit.training import loop
 from inkdigit.training.api import train
 from inkdigit.training.estimator import DigitClassifier

@@ -21,8 +21,8 @@ from inkdigit.augment.sets import (
     TO_PEAK,
     Augmentation,
 )
-from inkdigit.errors import UsageError
-from inkdigit.jit import kernel, share
+from inkdigit.core.errors import UsageError
+from inkdigit.core.jit import kernel, share
 
 Pixels = NDArray[np.uint8]
 Floats = NDArray[np.float32]

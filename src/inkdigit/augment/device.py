@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from inkdigit.augment.draws import STAGE_STREAM, draw, stream_key
 from inkdigit.augment.sets import AFFINE_DRAWS, CENTERED_SIDE, SIDE, STRENGTH, TO_PEAK, Augmentation
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 
 
 class Augmenter:

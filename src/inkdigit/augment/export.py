@@ -11,8 +11,8 @@ from PIL import Image
 
 from inkdigit.augment.cpu import center, samples
 from inkdigit.augment.sets import Augmentation
+from inkdigit.core.files import replacing
 from inkdigit.datasets import Dataset
-from inkdigit.files import replacing
 
 BLOCK_SAMPLES = 10_000
 PREVIEW_ROWS = 10

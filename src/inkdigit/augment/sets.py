@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 
 SIDE = 28
 CENTERED_SIDE = 20

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from inkdigit import __version__
-from inkdigit.errors import InkdigitError, UsageError, naming_extras
+from inkdigit.core.errors import InkdigitError, UsageError, naming_extras
 
 COMMANDS = ("read", "review", "tune", "train", "evaluate", "ensemble", "augment", "study", "list")
 

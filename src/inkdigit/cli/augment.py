@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from inkdigit.cli.progress import progress_bar
-from inkdigit.errors import UsageError
-from inkdigit.files import check_output
+from inkdigit.core.errors import UsageError
+from inkdigit.core.files import check_output
 
 
 def command(

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 
 
 def command(
@@ -20,8 +20,8 @@ def command(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --out if it exists.")] = False,
 ) -> None:
     """Join classifiers into one model file."""
+    from inkdigit.core.files import check_output, write_atomically
     from inkdigit.evaluation.ensembles import build_ensemble
-    from inkdigit.files import check_output, write_atomically
 
     if out.exists() and any(out.samefile(file) for file in files):
         raise UsageError(f"{out} is one of the members; choose another --out")

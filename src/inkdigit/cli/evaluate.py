@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from inkdigit.cli.tables import print_table
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 
 if TYPE_CHECKING:
     from inkdigit.evaluation.evaluate import Comparison, Evaluation

@@ -17,10 +17,11 @@ import typer
 from typer import Argument, Option
 
 from inkdigit.cli.progress import progress_bar
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from inkdigit.jobs.job import Job, Progress
+    from inkdigit.core.progress import Progress
+    from inkdigit.jobs.job import Job
     from inkdigit.reading.arrangement import Rows
     from inkdigit.reading.results import Result
     from inkdigit.reading.writers import Format

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 
 if TYPE_CHECKING:
     from inkdigit.review.job import Job

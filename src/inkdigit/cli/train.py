@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from inkdigit.cli.progress import progress_bar
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 
 
 def command(

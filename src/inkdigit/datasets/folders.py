@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from inkdigit.core.errors import InkdigitError
+from inkdigit.core.images import pages
+from inkdigit.core.pool import open_pool
+from inkdigit.core.tables import labelled_files
 from inkdigit.datasets.dataset import SIDE_PX
 from inkdigit.datasets.frames import Framing, frame_pictures
 from inkdigit.datasets.labelled import Labelled, class_names
-from inkdigit.errors import InkdigitError
-from inkdigit.images import pages
-from inkdigit.pool import open_pool
-from inkdigit.tabular import labelled_files
 
 _FILES_A_TASK = 64
 

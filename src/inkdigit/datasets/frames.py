@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from inkdigit.core.errors import InkdigitError
 from inkdigit.datasets.dataset import SIDE_PX
-from inkdigit.errors import InkdigitError
 
 MIN_SIDE_PX = 4
 _WORKING_PX = 64
@@ -57,7 +57,7 @@ class Framing:
 
 def frame_pictures(pictures: Iterable[NDArray[np.uint8]]) -> NDArray[np.uint8]:
     """Frame grey pictures of one character each, just as the reader does before it asks a classifier."""
-    from inkdigit.reading.segments import frame_digit  # Brings in OpenCV, which MNIST does not need.
+    from inkdigit.reading.recognition.segments import frame_digit  # Brings in OpenCV, which MNIST does not need.
 
     return np.stack([frame_digit(picture) for picture in pictures])
 
@@ -65,7 +65,7 @@ def frame_pictures(pictures: Iterable[NDArray[np.uint8]]) -> NDArray[np.uint8]:
 def _frame_ink(ink: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Frame white ink on black, which has no lighting to flatten."""
     from inkdigit.reading.framing import resized
-    from inkdigit.reading.segments import fitted, framed
+    from inkdigit.reading.recognition.segments import fitted, framed
 
     # In pictures smaller than MNIST's the greys carry much of the shape, and strokes are thick enough already.
     frame = fitted if max(ink.shape[1:]) < SIDE_PX else framed

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from inkdigit.core.errors import InkdigitError
+from inkdigit.core.tables import read_text
 from inkdigit.datasets.labelled import Labelled, check_size, class_names
-from inkdigit.errors import InkdigitError
-from inkdigit.tabular import read_text
 
 IMAGES_NAME = re.compile(r"images[-._]idx3", re.IGNORECASE)
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from inkdigit.errors import InkdigitError
+from inkdigit.core.errors import InkdigitError
 
 # Five times the largest EMNIST set. A file that declares more is refused before any of it is unpacked.
 MAX_BYTES = 3 * 2**30

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.datasets.dataset import SIDE_PX, Dataset, Split
 from inkdigit.datasets.idx import read_array
 from inkdigit.datasets.labelled import Labelled
 from inkdigit.datasets.sources import read_splits, role_of
-from inkdigit.errors import InkdigitError, UsageError
 
 # What is held out for testing where the data names no test images: MNIST's own proportion.
 TEST_SHARE = 1 / 7

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
+from inkdigit.core.errors import InkdigitError
 from inkdigit.datasets.labelled import Labelled, check_size, class_names
-from inkdigit.errors import InkdigitError
 
 _IMAGE_WORDS = {"images", "image", "imgs", "x", "data", "pixels"}
 _LABEL_WORDS = {"labels", "label", "y", "target", "targets"}

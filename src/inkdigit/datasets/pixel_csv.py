@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from inkdigit.core.errors import InkdigitError
+from inkdigit.core.tables import Row, delimiter_of, read_text, rows
 from inkdigit.datasets.idx import emnist_names, upright
 from inkdigit.datasets.labelled import Labelled, check_size, class_names, is_missing
-from inkdigit.errors import InkdigitError
-from inkdigit.tabular import Row, delimiter_of, read_text, rows
 
 MIN_PIXELS = 16
 _HEAD_ROWS = 100

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from inkdigit.core.errors import InkdigitError
 from inkdigit.datasets.frames import Framing, as_pictures
 from inkdigit.datasets.idx import IMAGES_NAME, plain_name, read_idx, sibling
 from inkdigit.datasets.labelled import Labelled
 from inkdigit.datasets.npz import read_npz
 from inkdigit.datasets.pixel_csv import NoLabelsError, read_pixel_csv
-from inkdigit.errors import InkdigitError
 
 _ROLES = {
     "train": ("train", "training", "trainset"),

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from onnx import compose, inliner, version_converter
 
 from inkdigit import __version__
-from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.core.calibration import Calibration
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.graphs import OPSET, PIXELS, GraphBuilder
+from inkdigit.core.model_file import ModelInfo, serialise
 from inkdigit.evaluation.evaluate import Source, open_classifier
-from inkdigit.graphs import OPSET, PIXELS, GraphBuilder
-from inkdigit.model_file import ModelInfo, serialise
-from inkdigit.reading.calibration import Calibration
 
 Rule = Literal["vote", "sum", "max"]
 RULES: tuple[Rule, ...] = get_args(Rule)

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from inkdigit.core.calibration import Calibration
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.model_file import Model, ModelInfo
 from inkdigit.datasets import Dataset, Split, load_test_set
-from inkdigit.errors import InkdigitError, UsageError
 from inkdigit.evaluation.metrics import PairedTest, Scores, paired_test
-from inkdigit.model_file import Model, ModelInfo
-from inkdigit.reading.calibration import Calibration
 
 Source = Path | str | bytes
 BATCH = 64  # quickest for the small networks, and under 1 GB for a pretrained one at 224 pixels

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from inkdigit import __version__
+from inkdigit.core.files import write_atomically
 from inkdigit.evaluation import figures, wording
 from inkdigit.evaluation.anatomy import dissect
 from inkdigit.evaluation.evaluate import Comparison, Evaluation
-from inkdigit.files import write_atomically
 
 MAX_GALLERY = 200
 MAX_MATRIX_CLASSES = 50

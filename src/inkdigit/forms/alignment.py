@@ -10,11 +10,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.images import Grey
 from inkdigit.forms.guesses import from_keypoints, from_outlines, keypoints_of, repeats_of
 from inkdigit.forms.ink import Matrix, Picture, Points, corners_of, moved, resized, sheet_around
 from inkdigit.forms.landmarks import FOUND, Landmarks, Pyramid, Sighting
-from inkdigit.images import Grey
 from inkdigit.reading.results import Box
 
 _KEYPOINT_SIDES_PX = (320, 800)  # the second only when the first fails: a small form in a wide photo

@@ -7,15 +7,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
+from inkdigit.core.images import Grey, PictureError, Source, load_page
 from inkdigit.forms.alignment import Aligner, WrongPageError
 from inkdigit.forms.ink import Points, corners_of, matrix_between
 from inkdigit.forms.sums import check_sums
 from inkdigit.forms.template import Field, Template, load_template
-from inkdigit.images import Grey, PictureError, Source, load_page
 from inkdigit.reading.batch import read_sources
-from inkdigit.reading.judge import judge
 from inkdigit.reading.reader import Reader
+from inkdigit.reading.recognition.judge import judge
 from inkdigit.reading.results import Box, Result
 
 # How far a box may hang over the picture's edge, as a share of its shorter side, before a digit could be lost.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import NamedTuple
 
-from inkdigit.reading.judge import ALTERNATIVES, CLEARLY_WRITTEN, STEERING_ODDS
+from inkdigit.reading.recognition.judge import ALTERNATIVES, CLEARLY_WRITTEN, STEERING_ODDS
 from inkdigit.reading.results import Alternative, Result
 from inkdigit.reading.rules import Rules, values_of
 

@@ -13,11 +13,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.tables import MAX_SETTINGS_BYTES, read_list, read_text
 from inkdigit.forms.sums import Sum
 from inkdigit.reading.results import Box
 from inkdigit.reading.rules import Rules
-from inkdigit.tabular import MAX_SETTINGS_BYTES, read_list, read_text
 
 FORMAT_VERSION = 1
 MAX_FIELDS = 10_000

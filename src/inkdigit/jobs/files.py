@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 
-from inkdigit.errors import UsageError
-from inkdigit.folders import is_named_as_picture, visible_files
-from inkdigit.model_file import METADATA_KEY
+from inkdigit.core.errors import UsageError
+from inkdigit.core.folders import is_named_as_picture, visible_files
+from inkdigit.core.model_file import METADATA_KEY
 from inkdigit.reading.overlay import ENDING
 
 # What lies beside pictures as a matter of course, so that skipping it is no news.

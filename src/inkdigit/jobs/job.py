@@ -1,22 +1,21 @@
 """One run of `inkdigit read`."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from inkdigit import __version__
-from inkdigit.errors import InkdigitError
+from inkdigit.core.errors import InkdigitError
+from inkdigit.core.pool import Pool, open_pool, usable_cores
+from inkdigit.core.progress import Progress
 from inkdigit.jobs.files import check_overlay_folder, check_results_path, list_inputs
 from inkdigit.jobs.settings import Settings
 from inkdigit.jobs.worker import Assignment, can_see, read_task
-from inkdigit.pool import Pool, open_pool, usable_cores
 from inkdigit.reading.batch import Part, parts_of, tasks_of
 from inkdigit.reading.results import Result
-
-Progress = Callable[[str, int, int], None]  # activity, done, total
 
 # Threads start at once but take turns at Python. From this many tasks a core, processes repay their start.
 _TASKS_A_PROCESS = 60

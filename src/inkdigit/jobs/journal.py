@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from inkdigit.errors import InkdigitError
+from inkdigit.core.errors import InkdigitError
 from inkdigit.reading.batch import Part
 from inkdigit.reading.results import Result
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.tables import read_list
 from inkdigit.reading.reader import WEIGHTS, Layout, Reader
 from inkdigit.reading.rules import Rules
-from inkdigit.tabular import read_list
 
 if TYPE_CHECKING:
     from inkdigit.forms.reader import FormReader

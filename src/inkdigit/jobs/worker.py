@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from threading import Lock
 
-from inkdigit.images import Grey, name_of
+from inkdigit.core.images import Grey, name_of
 from inkdigit.jobs.settings import Settings, Tools
 from inkdigit.reading.batch import Part, read_part
 from inkdigit.reading.overlay import overlay_path, save_overlay

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import nn
 
 from inkdigit.augment.sets import SIDE
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 from inkdigit.models.layers import PixelScale, named_layers
 from inkdigit.models.optimisers import AdamW, Triangle
 from inkdigit.models.recipe import Architecture, NetworkRecipe

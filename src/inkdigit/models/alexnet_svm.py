@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 from inkdigit.models.recipe import DirectRecipe, Fitted, Lesson
 from inkdigit.models.registry import register
 from inkdigit.systems.sharpness import fit_sharpness

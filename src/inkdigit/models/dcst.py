@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.datasets import Dataset, Split
-from inkdigit.errors import InkdigitError, UsageError
 from inkdigit.models.recipe import DirectRecipe, Fitted, Lesson, Protocol
 from inkdigit.models.registry import register
 from inkdigit.systems.patternnet import Examples, Layers, fit_network, nguyen_widrow
@@ -124,7 +124,7 @@ class _Features:
 
     def graph(self, layers: Layers) -> onnx.ModelProto:
         """Return the whole classifier, with these features folded into its hidden layer."""
-        from inkdigit.graphs import PIXELS, GraphBuilder
+        from inkdigit.core.graphs import PIXELS, GraphBuilder
 
         from_pixels = torch.kron(self._crop_and_transform, self._crop_and_transform)[self._varies].T * self.gains
         folded = layers._replace(

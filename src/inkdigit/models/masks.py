@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from inkdigit.augment.draws import draw
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 
 
 class Masking:

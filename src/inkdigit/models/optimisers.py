@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 
 
 @dataclass(frozen=True)

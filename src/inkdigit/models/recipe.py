@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inkdigit.augment import Augmentation, named
+from inkdigit.core.errors import UsageError
+from inkdigit.core.progress import Progress
 from inkdigit.datasets import Dataset, Split
-from inkdigit.errors import UsageError
 from inkdigit.models.optimisers import Constant, Optimiser, Schedule
 from inkdigit.models.settings import changed, flatten
 
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
 
 # `clean` holds validation images out of the training set. `paper` repeats the published procedure.
 Protocol = Literal["clean", "paper"]
-# Called with (what is being done, how much of it is done, how much there is).
-Progress = Callable[[str, int, int], None]
 Curves = dict[str, list[float]]
 MAX_BATCH = 65_536
 

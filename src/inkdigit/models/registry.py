@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 from inkdigit.models.recipe import Recipe
 
 AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 
 Settings = TypeVar("Settings")
 

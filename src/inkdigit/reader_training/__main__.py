@@ -13,22 +13,22 @@ import typer
 
 from inkdigit import __version__
 from inkdigit.cli.progress import progress_bar
+from inkdigit.core.calibration import Calibration
+from inkdigit.core.model_file import Model, ModelInfo, write_model
+from inkdigit.core.pool import open_pool, usable_cores
 from inkdigit.datasets import load_dataset
-from inkdigit.model_file import Model, ModelInfo, write_model
-from inkdigit.pool import open_pool, usable_cores
 from inkdigit.reader_training.engine import fit
 from inkdigit.reader_training.examples import Convention, load_examples, score
 from inkdigit.reader_training.feed import batches
+from inkdigit.reader_training.generator.bank import save_glyphs
+from inkdigit.reader_training.generator.sources import font_glyphs, inked_glyphs, picture_glyphs, public_glyphs
 from inkdigit.reader_training.losses import field_loss, page_loss
 from inkdigit.reader_training.networks import WIDTHS, DetectorNetwork, RecogniserNetwork
 from inkdigit.reader_training.samples import PAGE_SIDE_PX, field_chunk, page_chunk
 from inkdigit.reader_training.storage import to_graph
-from inkdigit.reading.calibration import Calibration
+from inkdigit.reading.detection.maps import Map
 from inkdigit.reading.framing import FIELD_HEIGHT_PX
-from inkdigit.reading.maps import Map
-from inkdigit.reading.recogniser import LABELS, Recogniser
-from inkdigit.synthesis.bank import save_glyphs
-from inkdigit.synthesis.sources import font_glyphs, inked_glyphs, picture_glyphs, public_glyphs
+from inkdigit.reading.recognition.recogniser import LABELS, Recogniser
 from inkdigit.training.devices import find_device
 
 # Times that a drawn sample is used. Each use of a page takes a quarter of it.

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from inkdigit.models.recipe import Progress
+from inkdigit.core.progress import Progress
 from inkdigit.training.loop import Course, run_loop
 from inkdigit.training.precision import prefers_bfloat16
 

@@ -10,16 +10,16 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from inkdigit.errors import InkdigitError
-from inkdigit.images import Grey, load_page
+from inkdigit.core.errors import InkdigitError
+from inkdigit.core.images import Grey, load_page
+from inkdigit.core.tables import labelled_files
+from inkdigit.reader_training.generator.fields import Field
 from inkdigit.reader_training.samples import LONGEST_LABEL
-from inkdigit.reading.decoding import best_readings
-from inkdigit.reading.evidence import Evidence
 from inkdigit.reading.framing import FIELD_HEIGHT_PX, dark_on_light, resized
-from inkdigit.reading.recogniser import LABELS, Recogniser
+from inkdigit.reading.recognition.decoding import best_readings
+from inkdigit.reading.recognition.evidence import Evidence
+from inkdigit.reading.recognition.recogniser import LABELS, Recogniser
 from inkdigit.reading.rules import Rules
-from inkdigit.synthesis.fields import Field
-from inkdigit.tabular import labelled_files
 
 MAX_EXAMPLES = 100_000
 _UNREAD = re.compile(r"\?+")  # the reader gives a ? for each symbol, a label one for them all

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from inkdigit.reader_training.samples import LEVELS
-from inkdigit.reading.maps import STRIDE_PX, Map
+from inkdigit.reading.detection.maps import STRIDE_PX, Map
 from inkdigit.training.precision import prefers_bfloat16
 
 

@@ -12,6 +12,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from inkdigit.reader_training.generator.bank import GlyphBank, load_glyphs
+from inkdigit.reader_training.generator.fields import Field, draw_field
+from inkdigit.reader_training.generator.pages import draw_page
+from inkdigit.reader_training.generator.sheets import Item
+from inkdigit.reader_training.generator.strokes import Ink, moved, rectangle
+from inkdigit.reading.detection.maps import FARTHEST_END, HEIGHT_UNIT_PX, STRIDE_PX, Map
 from inkdigit.reading.framing import (
     FIELD_HEIGHT_PX,
     dark_on_light,
@@ -21,13 +27,7 @@ from inkdigit.reading.framing import (
     rows_around,
     with_rows,
 )
-from inkdigit.reading.maps import FARTHEST_END, HEIGHT_UNIT_PX, STRIDE_PX, Map
-from inkdigit.reading.recogniser import LABELS
-from inkdigit.synthesis.bank import GlyphBank, load_glyphs
-from inkdigit.synthesis.fields import Field, draw_field
-from inkdigit.synthesis.pages import draw_page
-from inkdigit.synthesis.sheets import Item
-from inkdigit.synthesis.strokes import Ink, moved, rectangle
+from inkdigit.reading.recognition.recogniser import LABELS
 
 # Samples of one width, as arrays with a row a sample. The first array holds the pictures.
 Chunk = dict[int, tuple[NDArray[Any], ...]]

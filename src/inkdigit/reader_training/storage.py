@@ -9,8 +9,8 @@ import torch
 from onnx import helper, numpy_helper
 from torch import nn
 
-from inkdigit.errors import InkdigitError
-from inkdigit.model_file import Model
+from inkdigit.core.errors import InkdigitError
+from inkdigit.core.model_file import Model
 from inkdigit.models.export import trace_graph
 from inkdigit.reader_training.networks import RecogniserNetwork, fold
 from inkdigit.reading.framing import FIELD_HEIGHT_PX

@@ -12,23 +12,23 @@ import torch
 from torch import Tensor, nn
 
 from inkdigit import __version__
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.files import check_output
+from inkdigit.core.model_file import Model, serialise, write_model
+from inkdigit.core.progress import Progress
 from inkdigit.datasets import load_dataset
-from inkdigit.errors import InkdigitError, UsageError
-from inkdigit.files import check_output
-from inkdigit.model_file import Model, serialise, write_model
-from inkdigit.models.recipe import Progress
 from inkdigit.reader_training.engine import fit
 from inkdigit.reader_training.examples import Convention, Example, load_examples, score, varied
 from inkdigit.reader_training.feed import batches
+from inkdigit.reader_training.generator.bank import GlyphBank
+from inkdigit.reader_training.generator.fields import Field, draw_field
+from inkdigit.reader_training.generator.sources import bundled_glyphs
 from inkdigit.reader_training.losses import labelled_loss, memory_loss
 from inkdigit.reader_training.samples import pack_fields
 from inkdigit.reader_training.storage import load_recogniser, to_graph
 from inkdigit.reading.framing import FIELD_HEIGHT_PX
 from inkdigit.reading.reader import WEIGHTS
-from inkdigit.reading.recogniser import Recogniser
-from inkdigit.synthesis.bank import GlyphBank
-from inkdigit.synthesis.fields import Field, draw_field
-from inkdigit.synthesis.sources import bundled_glyphs
+from inkdigit.reading.recognition.recogniser import Recogniser
 from inkdigit.training.devices import find_device
 
 FEWEST_EXAMPLES = 20

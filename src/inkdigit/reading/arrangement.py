@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Literal, NamedTuple
 
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 from inkdigit.reading.results import Result, Status
 from inkdigit.reading.results_file import COLUMNS, to_cells
 

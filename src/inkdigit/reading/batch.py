@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inkdigit.errors import InkdigitError, UsageError
-from inkdigit.folders import picture_files
-from inkdigit.images import Document, Grey, PictureError, Source, name_of
-from inkdigit.pool import open_pool
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.folders import picture_files
+from inkdigit.core.images import Document, Grey, PictureError, Source, name_of
+from inkdigit.core.pool import open_pool
 from inkdigit.reading.results import Result
 
 PageReader = Callable[[Grey], list[Result]]

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from inkdigit.images import Grey
+from inkdigit.core.images import Grey
 
 FIELD_HEIGHT_PX = 32
 FAINTEST_INK = 9.0  # grey levels; contrast is stretched no further, so bare paper stays bare

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from inkdigit.files import replacing
-from inkdigit.images import Grey
+from inkdigit.core.files import replacing
+from inkdigit.core.images import Grey
 from inkdigit.reading.results import Result
 from inkdigit.reading.writers import marked
 

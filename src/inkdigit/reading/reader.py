@@ -8,19 +8,19 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from inkdigit.errors import InkdigitError, UsageError
-from inkdigit.images import Grey, Source
-from inkdigit.model_file import Model
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.images import Grey, Source
+from inkdigit.core.model_file import Model
 from inkdigit.reading.batch import read_sources
-from inkdigit.reading.detector import Detector, Findings
-from inkdigit.reading.digitwise import DigitwiseReader
-from inkdigit.reading.evidence import NOT_A_DIGIT, Evidence
+from inkdigit.reading.detection.detector import Detector, Findings
+from inkdigit.reading.detection.orientation import upright
+from inkdigit.reading.detection.regions import Region, View
 from inkdigit.reading.framing import FAINTEST_INK, dark_on_light
-from inkdigit.reading.judge import judge
-from inkdigit.reading.layout import SURELY_A_WORD, Spot, arrange, is_one_field, mindful_of_edges
-from inkdigit.reading.orientation import upright
-from inkdigit.reading.recogniser import Recogniser
-from inkdigit.reading.regions import Region, View
+from inkdigit.reading.layout.lines import SURELY_A_WORD, Spot, arrange, is_one_field, mindful_of_edges
+from inkdigit.reading.recognition.digitwise import DigitwiseReader
+from inkdigit.reading.recognition.evidence import NOT_A_DIGIT, Evidence
+from inkdigit.reading.recognition.judge import judge
+from inkdigit.reading.recognition.recogniser import Recogniser
 from inkdigit.reading.results import Box, Result
 from inkdigit.reading.rules import Rules
 

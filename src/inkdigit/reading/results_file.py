@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Any, get_args
 
-from inkdigit.errors import InkdigitError
+from inkdigit.core.errors import InkdigitError
+from inkdigit.core.tables import read_text, records
 from inkdigit.reading.results import Alternative, Box, Result, Status
-from inkdigit.tabular import read_text, records
 
 FORMAT_VERSION = 1
 COLUMNS = (

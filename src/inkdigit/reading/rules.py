@@ -9,8 +9,8 @@ from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from inkdigit.errors import UsageError
-from inkdigit.tabular import MAX_LIST_ROWS
+from inkdigit.core.errors import UsageError
+from inkdigit.core.tables import MAX_LIST_ROWS
 
 if TYPE_CHECKING:
     import regex

@@ -8,10 +8,10 @@ from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any, Literal, TextIO, get_args
 
-from inkdigit.errors import UsageError
-from inkdigit.files import replacing
+from inkdigit.core.errors import UsageError
+from inkdigit.core.files import replacing
 from inkdigit.reading.arrangement import Arrangement, Cell, Rows, arrange, by_page
-from inkdigit.reading.judge import PLAIN_DOUBT
+from inkdigit.reading.recognition.judge import PLAIN_DOUBT
 from inkdigit.reading.results import Result
 from inkdigit.reading.results_file import to_object
 

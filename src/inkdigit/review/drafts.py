@@ -12,15 +12,15 @@ from typing import Any
 import tomlkit
 from PIL import Image
 
-from inkdigit.errors import InkdigitError, UsageError
-from inkdigit.files import write_atomically
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.files import write_atomically
+from inkdigit.core.images import load_page
+from inkdigit.core.tables import read_text
 from inkdigit.forms.reader import FormReader
 from inkdigit.forms.template import FORMAT_VERSION, load_template, parse_template
-from inkdigit.images import load_page
 from inkdigit.reading.reader import Reader
 from inkdigit.review.files import sha256_of
 from inkdigit.review.pictures import as_png
-from inkdigit.tabular import read_text
 
 Entry = dict[str, Any]  # one [[field]] or [[sum]], with None for an open end of a range
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from inkdigit.errors import InkdigitError, UsageError
-from inkdigit.files import check_output
-from inkdigit.pool import open_pool
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.files import check_output
+from inkdigit.core.pool import open_pool
 from inkdigit.reading.arrangement import Rows
 from inkdigit.review.job import Job
 from inkdigit.review.pictures import as_png, cut

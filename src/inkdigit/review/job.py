@@ -13,8 +13,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from inkdigit.errors import InkdigitError, UsageError
-from inkdigit.folders import SUFFIXES
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.folders import SUFFIXES
 from inkdigit.reading.results import Alternative, Result, Status
 from inkdigit.reading.results_file import load_results
 from inkdigit.review.files import PictureFiles, sha256_of

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from inkdigit.errors import InkdigitError
-from inkdigit.images import load_page
+from inkdigit.core.errors import InkdigitError
+from inkdigit.core.images import load_page
 from inkdigit.reading.results import Box
 
 _CACHED_PIXELS = 300_000_000

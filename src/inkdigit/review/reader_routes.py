@@ -9,7 +9,7 @@ import numpy as np
 from flask import Blueprint, Response, abort, request
 from PIL import Image
 
-from inkdigit.images import Document
+from inkdigit.core.images import Document
 from inkdigit.review.replies import Plain, Shown, preview, shown
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from flask import Blueprint, Flask, Response, render_template
 from waitress import create_server
 from werkzeug.exceptions import HTTPException, NotFound
 
-from inkdigit.errors import InkdigitError, UsageError
+from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.review import guards
 from inkdigit.review.job import Job
 from inkdigit.review.job_routes import JobRoutes

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inkdigit.errors import InkdigitError
+from inkdigit.core.errors import InkdigitError
 from inkdigit.reading.results import Box
 
 FORMAT_VERSION = 1

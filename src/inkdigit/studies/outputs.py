@@ -10,11 +10,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from inkdigit.core.files import write_atomically
 from inkdigit.datasets import Dataset
 from inkdigit.evaluation.figures import Tile, render, tile_figure
 from inkdigit.evaluation.metrics import Scores
 from inkdigit.evaluation.wording import NOTHING
-from inkdigit.files import write_atomically
 from inkdigit.studies.plan import Study
 from inkdigit.studies.store import Record, Store
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Literal
 
+from inkdigit.core.errors import UsageError
 from inkdigit.datasets import Dataset, load_dataset
-from inkdigit.errors import UsageError
 from inkdigit.models.recipe import Protocol, Recipe
 
 if TYPE_CHECKING:

@@ -9,10 +9,11 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from inkdigit.core.errors import UsageError
+from inkdigit.core.pool import Pool, open_pool, usable_cores
+from inkdigit.core.progress import Progress
 from inkdigit.datasets import Dataset
-from inkdigit.errors import UsageError
-from inkdigit.models.recipe import NetworkRecipe, Progress
-from inkdigit.pool import Pool, open_pool, usable_cores
+from inkdigit.models.recipe import NetworkRecipe
 from inkdigit.studies import adate, mohapatra, shima, tabik
 from inkdigit.studies.outputs import Table, write_outputs
 from inkdigit.studies.plan import Plan, select, study_data

@@ -10,8 +10,8 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from inkdigit.errors import InkdigitError, UsageError
-from inkdigit.files import replacing, write_atomically
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.files import replacing, write_atomically
 from inkdigit.studies.plan import Plan
 
 FORMAT_VERSION = 1

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import torch
 
+from inkdigit.core.progress import Progress
 from inkdigit.evaluation.anatomy import dissect
 from inkdigit.evaluation.evaluate import BATCH, open_classifier, predict
 from inkdigit.models.optimisers import Constant
-from inkdigit.models.recipe import NetworkRecipe, Progress, Protocol
+from inkdigit.models.recipe import NetworkRecipe, Protocol
 from inkdigit.studies.plan import Trial, study_data
 from inkdigit.studies.store import Finished, Record
 from inkdigit.training.runs import Run, Trained, train_runs

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from onnx import numpy_helper
 from safetensors.numpy import load
 
-from inkdigit.errors import InkdigitError, UsageError
-from inkdigit.graphs import PIXELS, GraphBuilder, attributes_of
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.graphs import PIXELS, GraphBuilder, attributes_of
 from inkdigit.systems.torch_graph import TorchGraph
 
 CAFFE_MEANS_BGR = (104.0, 116.7, 122.7)

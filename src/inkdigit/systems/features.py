@@ -12,7 +12,7 @@ import onnxruntime
 import torch
 from numpy.typing import NDArray
 
-from inkdigit.graphs import PIXELS
+from inkdigit.core.graphs import PIXELS
 from inkdigit.systems.backbones import Backbone
 from inkdigit.systems.torch_graph import TorchGraph
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from inkdigit.jit import kernel
+from inkdigit.core.jit import kernel
 
 TOLERANCE = 1e-3
 SGD_BATCH = 10

@@ -10,7 +10,7 @@ from onnx import numpy_helper
 from torch import Tensor
 from torch.nn import functional
 
-from inkdigit.graphs import PIXELS, GraphBuilder, attributes_of
+from inkdigit.core.graphs import PIXELS, GraphBuilder, attributes_of
 
 Attributes = dict[str, Any]
 

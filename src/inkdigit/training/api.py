@@ -10,12 +10,13 @@ from typing import Any
 
 import torch
 
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.files import check_output
+from inkdigit.core.progress import Progress
 from inkdigit.datasets import Dataset, load_dataset
 from inkdigit.datasets.loading import source_path
-from inkdigit.errors import InkdigitError, UsageError
-from inkdigit.files import check_output
 from inkdigit.models import Recipe, get_recipe
-from inkdigit.models.recipe import Progress, Protocol
+from inkdigit.models.recipe import Protocol
 from inkdigit.training.runs import Run, Trained, train_runs
 
 

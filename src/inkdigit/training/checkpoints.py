@@ -8,8 +8,8 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from inkdigit.errors import InkdigitError
-from inkdigit.files import write_atomically
+from inkdigit.core.errors import InkdigitError
+from inkdigit.core.files import write_atomically
 
 FORMAT_VERSION = 1
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import torch
 
-from inkdigit.errors import UsageError
+from inkdigit.core.errors import UsageError
 from inkdigit.training import autograd
 from inkdigit.training.engine import Engine, Job
 

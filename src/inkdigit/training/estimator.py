@@ -12,12 +12,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.files import write_atomically
+from inkdigit.core.model_file import Model
 from inkdigit.datasets import Dataset, Split
 from inkdigit.datasets.frames import Framing, as_pictures
-from inkdigit.errors import InkdigitError, UsageError
 from inkdigit.evaluation.evaluate import predict
-from inkdigit.files import write_atomically
-from inkdigit.model_file import Model
 from inkdigit.models import Recipe
 from inkdigit.models.recipe import NetworkRecipe
 from inkdigit.training.api import adjusted, train

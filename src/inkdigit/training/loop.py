@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor, nn
 
-from inkdigit.errors import InkdigitError
-from inkdigit.models.recipe import Curves, Progress
+from inkdigit.core.errors import InkdigitError
+from inkdigit.core.progress import Progress
+from inkdigit.models.recipe import Curves
 from inkdigit.training.checkpoints import read_checkpoint, write_checkpoint
 from inkdigit.training.engine import Engine
 

@@ -16,8 +16,8 @@ from torch import Tensor, nn
 
 from inkdigit.augment import named
 from inkdigit.augment.device import Augmenter, center
+from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.datasets import Split
-from inkdigit.errors import InkdigitError, UsageError
 from inkdigit.models.export import Classifier, to_onnx
 from inkdigit.models.layers import SubtractMean
 from inkdigit.models.recipe import NetworkRecipe

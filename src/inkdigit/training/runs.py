@@ -13,9 +13,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.progress import Progress
 from inkdigit.datasets import Dataset, Split
-from inkdigit.errors import InkdigitError, UsageError
-from inkdigit.models.recipe import DirectRecipe, Fitted, Lesson, NetworkRecipe, Progress, Protocol, Recipe
+from inkdigit.models.recipe import DirectRecipe, Fitted, Lesson, NetworkRecipe, Protocol, Recipe
 from inkdigit.training import networks
 from inkdigit.training.autograd import AutogradEngine
 from inkdigit.training.devices import EngineMaker, fastest_engine, find_device

@@ -13,13 +13,13 @@ import torch
 from numpy.typing import NDArray
 
 import inkdigit
+from inkdigit.core.calibration import Calibration
+from inkdigit.core.errors import UsageError
+from inkdigit.core.files import write_atomically
+from inkdigit.core.model_file import Model, ModelInfo, serialise
 from inkdigit.datasets import Dataset, Split
-from inkdigit.errors import UsageError
 from inkdigit.evaluation.evaluate import predict
-from inkdigit.files import write_atomically
-from inkdigit.model_file import Model, ModelInfo, serialise
 from inkdigit.models.recipe import Curves, Fitted, Protocol, Recipe
-from inkdigit.reading.calibration import Calibration
 
 if TYPE_CHECKING:
     import onnx

@@ -8,7 +8,7 @@ from typing import Any
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from inkdigit.jit import share
+from inkdigit.core.jit import share
 from inkdigit.models.highway import CHANNELS
 from inkdigit.training.cpu.program import Floats, Offsets
 from inkdigit.training.cpu.vectors import FLOATS, WIDTH, if_greater, load, splat, store

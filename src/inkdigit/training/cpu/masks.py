@@ -4,7 +4,7 @@ import numpy as np
 from torch import nn
 
 from inkdigit.augment.draws import draw, mix
-from inkdigit.jit import kernel, share
+from inkdigit.core.jit import kernel, share
 from inkdigit.training.cpu import routines
 from inkdigit.training.cpu.dense import Dense
 from inkdigit.training.cpu.layer import Layer, Maps

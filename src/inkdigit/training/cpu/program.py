@@ -18,7 +18,7 @@ from numba import cfunc, types
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike, NDArray
 
-from inkdigit.jit import OPTIONS, kernel
+from inkdigit.core.jit import OPTIONS, kernel
 
 # In a routine's signature these are bare pointers, which compile in a fraction of the time that arrays take.
 Floats = NDArray[np.float32]

@@ -1,0 +1,1 @@
+"""What reading and training both use: errors, files, workers, pictures, tables and the model file."""

@@ -1,0 +1,274 @@
+"""The one decoder: a path, bytes, an array or a PIL image becomes upright grey pages.
+
+Everything here may be called from several threads at once. Light ink on dark stays as it is.
+
+    for grey in pages("scan.pdf"):
+        print(grey.shape)
+"""
+
+import io
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from inkdigit.core.errors import InkdigitError
+
+Source = str | os.PathLike[str] | bytes | NDArray[Any] | Image.Image
+Grey = NDArray[np.uint8]
+
+MAX_PIXELS = 210_000_000
+MAX_PAGES = 10_000
+PDF_DPI = 200
+PDF_MAX_SIDE_PX = 4700
+
+# The commonest first, since Pillow imports the other plug-ins only when it gets to them.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
+# Under equal weights any saturated ink keeps a third of full contrast, on white or black. Luma all but erases yellow.
+_EQUAL_WEIGHTS = (1 / 3, 1 / 3, 1 / 3, 0.0)
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_PDFIUM = threading.Lock()  # PDFium is not thread-safe, even across documents.
+_HUGE_PIXELS = 30_000_000
+_ONE_HUGE_PICTURE = threading.Lock()  # Colour costs four bytes a pixel while it is decoded.
+
+# Pillow's own guard would refuse the largest phone photos. Ours runs before any pixel is decoded.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+class PictureError(InkdigitError):
+    """A picture cannot be decoded. `cause` is the message without the file's name."""
+
+    def __init__(self, cause: str, name: str = "") -> None:
+        super().__init__(f"{name}: {cause}" if name else cause)
+        self.cause = cause
+
+
+class Document:
+    """An open picture or PDF, for use in a `with` block by one thread. `len` counts its pages."""
+
+    def __init__(self, source: Source) -> None:
+        self.name = name_of(source)
+        self._source = source
+        self._image: Image.Image | None = None
+        self._stream: BinaryIO | None = None
+        with ExitStack() as stack, self._naming_the_cause():
+            self._page_count = self._open(stack)
+            if self._page_count > MAX_PAGES:
+                raise PictureError(f"it has more pages than the limit of {MAX_PAGES:,}; split the file")
+            self._stack = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def __len__(self) -> int:
+        return self._page_count
+
+    def page(self, number: int) -> Grey:
+        """Decode one page, counting from 1, as a (height, width) array. Treat it as read-only."""
+        with self._naming_the_cause():
+            if not 1 <= number <= self._page_count:
+                raise PictureError(f"it has no page {number}")
+            if isinstance(self._source, np.ndarray):
+                return _array_to_grey(self._source)
+            if self._image is None:
+                return np.asarray(_upright_grey(_render_pdf_page(self._stream, number)))
+            if self._page_count > 1:
+                self._image.seek(number - 1)
+            _check_size(*self._image.size)
+            if self._stream is None or self._image.width * self._image.height <= _HUGE_PIXELS:
+                return np.asarray(_upright_grey(self._image))
+            with _ONE_HUGE_PICTURE:
+                return np.asarray(_decode_and_let_go(self._stream, self._image))
+
+    def _open(self, stack: ExitStack) -> int:
+        source = self._source
+        if isinstance(source, np.ndarray):
+            return 1
+        if isinstance(source, Image.Image):
+            self._image = source
+            return 1
+        if not isinstance(source, str | os.PathLike | bytes):
+            raise PictureError(f"a picture is a path, bytes, an array or a PIL image, not {type(source).__name__}")
+        self._stream = io.BytesIO(source) if isinstance(source, bytes) else stack.enter_context(Path(source).open("rb"))  # noqa: SIM115
+        if not self._stream.seekable():  # a pipe
+            self._stream = io.BytesIO(self._stream.read())
+        head = self._stream.read(1024)
+        if not head:
+            raise PictureError("the file is empty")
+        try:
+            self._image = Image.open(self._stream, formats=_formats_for(head))
+        except UnidentifiedImageError:
+            if b"%PDF-" not in head:
+                raise
+            with _open_pdf(self._stream) as pdf:
+                return len(pdf)
+        stack.callback(self._image.close)
+        # A phone's MPO holds previews and depth maps after the photo.
+        return 1 if self._image.format == "MPO" else int(getattr(self._image, "n_frames", 1))
+
+    @contextmanager
+    def _naming_the_cause(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Decoders answer damaged bytes with errors of every type.
+            raise PictureError(_cause(error), self.name) from error
+
+
+def pages(source: Source) -> Iterator[Grey]:
+    """Yield each page of `source`, decoding one at a time."""
+    with Document(source) as document:
+        for number in range(1, len(document) + 1):
+            yield document.page(number)
+
+
+def load_page(source: Source, number: int = 1) -> Grey:
+    """Return one page of `source`, counting from 1."""
+    with Document(source) as document:
+        return document.page(number)
+
+
+def name_of(source: Source) -> str:
+    """Return the path of `source` as text, or "" if it is held in memory."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else ""
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, PictureError):
+        return error.cause
+    if isinstance(error, UnidentifiedImageError):
+        return "it is damaged, or is not a PNG, JPEG, TIFF, WebP, BMP, GIF, HEIC, AVIF or PDF file"
+    if isinstance(error, Image.DecompressionBombError):
+        return f"it has more pixels than the limit of {MAX_PIXELS:,}"
+    if isinstance(error, MemoryError):
+        return "there is not enough memory to decode it"
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower()
+    if "password" in str(error).lower():
+        return "the PDF is encrypted; save a copy without the password"
+    return f"it is damaged or cut short ({' '.join(str(error).split()) or type(error).__name__})"
+
+
+def _formats_for(head: bytes) -> tuple[str, ...]:
+    if head[4:8] != b"ftyp":
+        return _FORMATS
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    return ("AVIF", "HEIF")
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise PictureError(f"it has {width} x {height} pixels, more than the limit of {MAX_PIXELS:,}")
+    if width * height == 0:
+        raise PictureError("it has no pixels")
+
+
+@contextmanager
+def _open_pdf(stream: BinaryIO | None) -> Iterator[Any]:
+    # Opened anew for each page: PDFium keeps whatever it has parsed until the document closes.
+    import pypdfium2
+
+    with _PDFIUM, pypdfium2.PdfDocument(stream) as pdf:
+        yield pdf
+
+
+def _render_pdf_page(stream: BinaryIO | None, number: int) -> Image.Image:
+    with _open_pdf(stream) as pdf:
+        pdf.init_forms()
+        page = pdf[number - 1]
+        # A hair under, or rounding up would add a row and resample the whole scan.
+        scale = min(_pixels_per_point(page), PDF_MAX_SIDE_PX / max(page.get_size())) * (1 - 1e-6)
+        bitmap = page.render(scale=scale, rev_byteorder=True)
+        picture: Image.Image = bitmap.to_pil().convert("RGB")
+        bitmap.close()
+        return picture
+
+
+def _pixels_per_point(page: Any) -> float:
+    """Return the resolution of a page that is nothing but a scan, or else the usual one."""
+    objects = list(islice(page.get_objects(), 2))
+    if len(objects) == 1 and hasattr(objects[0], "get_px_size"):
+        _check_size(*objects[0].get_px_size())
+        left, bottom, right, top = objects[0].get_bounds()
+        if (right - left) * (top - bottom) > 0.5 * page.get_width() * page.get_height():
+            return float(max(objects[0].get_px_size()) / max(right - left, top - bottom))
+    return PDF_DPI / 72
+
+
+def _decode_and_let_go(stream: BinaryIO, opened: Image.Image) -> Image.Image:
+    """Decode the page that `opened` is at through a second handle, so that its colour is not kept."""
+    # Smaller blocks, once freed, stay with the thread that used them; blocks this large go back to the system.
+    Image.core.set_block_size(max(Image.core.get_block_size(), 64 * 2**20))  # type: ignore[attr-defined]
+    image = Image.open(stream, formats=(*_FORMATS, "HEIF") if opened.format == "HEIF" else _FORMATS)
+    image.seek(opened.tell())
+    return _upright_grey(image)
+
+
+def _upright_grey(image: Image.Image) -> Image.Image:
+    image.load()  # Before the orientation is read: Pillow turns a TIFF as it loads, and drops the tag.
+    turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    if image.mode == "F" or image.mode.startswith("I"):
+        grey = Image.fromarray(_to_eight_bits(np.asarray(image)))
+    elif image.has_transparency_data:
+        grey = _on_paper(image.convert("RGBA"))
+    elif image.mode in ("L", "1"):
+        grey = image if image.mode == "L" else image.convert("L")
+    else:
+        grey = (image if image.mode == "RGB" else image.convert("RGB")).convert("L", _EQUAL_WEIGHTS)
+    return grey if turn is None else grey.transpose(turn)
+
+
+def _on_paper(image: Image.Image) -> Image.Image:
+    """Fill what is transparent with the paper's grey or, where only the ink is opaque, with its opposite."""
+    grey, alpha = image.convert("RGB").convert("L", _EQUAL_WEIGHTS), image.getchannel("A")
+    counts = np.cumsum(grey.histogram(alpha))
+    median = int(np.searchsorted(counts, counts[-1] / 2))
+    is_paper = counts[-1] > 0.6 * image.width * image.height
+    paper = median if is_paper else 0 if median > 192 else 255
+    return Image.composite(grey, Image.new("L", image.size, paper), alpha)
+
+
+def _array_to_grey(array: NDArray[Any]) -> Grey:
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[:, :, 0]
+    if array.dtype.kind not in "buif" or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (2, 3, 4))):
+        raise PictureError(
+            f"an array holds numbers as (height, width) or (height, width, channels), not {array.dtype} {array.shape}"
+        )
+    _check_size(array.shape[1], array.shape[0])
+    pixels = np.ascontiguousarray(_to_eight_bits(array))
+    return pixels if pixels.ndim == 2 else np.asarray(_upright_grey(Image.fromarray(pixels)))
+
+
+def _to_eight_bits(values: NDArray[Any]) -> Grey:
+    """Scale by the narrowest usual range that holds the values: scanners put 10 to 14 bits in 16."""
+    low, high = min(float(values.min()), 0.0), float(values.max())
+    if not np.isfinite(high - low):
+        raise PictureError("some of its pixels are not finite numbers")
+    if values.dtype == np.uint8 and high > 1:
+        return values
+    full = next((top for top in (1, 255, 1023, 4095, 16383, 65535) if high <= 1.001 * top), high)
+    span = (high - low if low < 0 else full) or 1.0
+    scaled = (values.astype(np.float32) - np.float32(low)) * np.float32(255 / span) + np.float32(0.5)
+    eight_bits: Grey = scaled.clip(0, 255).astype(np.uint8)
+    return eight_bits

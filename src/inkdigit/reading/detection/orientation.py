@@ -1,0 +1,55 @@
+"""Finds which way up a page is: the writing gives the tilt, and the recogniser the quarter turn."""
+
+import math
+
+import numpy as np
+
+from inkdigit.core.images import Grey
+from inkdigit.reading.detection.detector import Detector, Findings
+from inkdigit.reading.detection.regions import View
+from inkdigit.reading.detection.tilt import tilt_of
+from inkdigit.reading.layout.lines import without_specks
+from inkdigit.reading.recognition.evidence import NOT_A_DIGIT
+from inkdigit.reading.recognition.recogniser import Recogniser
+
+_SAMPLE = 16
+_LEVEL_RAD = 0.2  # writing this near to level is read without turning the page
+
+
+def upright(view: View, findings: Findings, detector: Detector, recogniser: Recogniser) -> tuple[View, Findings]:
+    """Return the view in which the writing runs left to right, with what is found in it."""
+
+    def turned(angle_rad: float) -> tuple[View, Findings]:
+        other = View(view.grey, view.angle_rad + angle_rad)
+        return other, detector.find(other)
+
+    if abs(tilt := tilt_of(findings.regions)) > _LEVEL_RAD:
+        view, findings = turned(tilt)
+    quarters = _quarter_turns(view, findings, recogniser)
+    return turned(quarters * math.pi / 2) if quarters else (view, findings)
+
+
+def _quarter_turns(view: View, findings: Findings, recogniser: Recogniser) -> int:
+    writing = [one for one in without_specks(findings.regions) if one.numberness > 0.15 and one.presence > 0.6]
+    # An even sample, since upside down the likeliest numbers are just those that tell nothing.
+    sample, tilt = writing[:: max(1, math.ceil(len(writing) / _SAMPLE))], tilt_of(findings.regions)
+    crops = [view.cut(region.lying_at(tilt).grown(0.25 * region.height, 0.25 * region.height)) for region in sample]
+    # 6, 9, 0, 1 and 8 read well upside down too, so a page is turned only on good grounds.
+    doubts = {0: 0.9 * _doubt(crops, 0, recogniser, math.inf) - 2}
+    for quarters in (2, 1, 3):
+        doubts[quarters] = _doubt(crops, quarters, recogniser, min(doubts.values()))
+    return min(doubts, key=doubts.__getitem__)
+
+
+def _doubt(crops: list[Grey], quarters: int, recogniser: Recogniser, enough: float) -> float:
+    """Add up how badly the crops read when turned, and stop at `enough`."""
+    doubt = 0.0
+    for crop in crops:
+        if doubt > enough:
+            break
+        seen = recogniser.glance(np.ascontiguousarray(np.rot90(crop, quarters)))
+        # Almost any ink reads as some lone digit, so a reading must also fill its crop.
+        digits = sum(map(str.isdigit, seen.text))
+        is_number = NOT_A_DIGIT not in seen.text and 2.2 * digits > max(crop.shape) / min(crop.shape)
+        doubt -= math.log(0.1 + 0.9 * is_number * seen.probability(seen.text) ** (1 / math.sqrt(digits or 1)))
+    return doubt

@@ -1,0 +1,1 @@
+"""The last stages of reading: recognising the symbols of one field, and judging the reading."""
