@@ -14,7 +14,7 @@ def shape_glyphs(copies: int, rng: np.random.Generator) -> Iterator[tuple[str, s
     """Yield (source, symbol, glyph): `copies` times each shape's weight."""
     source = ""
     for line in (
-        files("inkdigit.reader_training.generator").joinpath("shapes.txt").read_text(encoding="utf-8").splitlines()
+        files(__package__).joinpath("shapes.txt").read_text(encoding="utf-8").splitlines()
     ):
         if not line or line.startswith("#"):
             continue
