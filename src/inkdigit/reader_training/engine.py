@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from inkdigit.core.progress import Progress
-from inkdigit.training.loop import Course, run_loop
+from inkdigit.training.loop import Budget, run_loop
 from inkdigit.training.precision import prefers_bfloat16
+from inkdigit.training.updates import newton_schulz
 
 MOMENTUM, WEIGHT_DECAY = 0.95, 0.05
 # A batch holds fields of one width, so its statistics are unlike the running ones that reading uses. Below this share
@@ -55,7 +56,8 @@ class ReaderEngine:
             velocity.lerp_(weight.grad, 1 - MOMENTUM)
             alike[weight.shape].append((weight, weight.grad.lerp(velocity, MOMENTUM).flatten(1)))
         for pairs in alike.values():
-            updates = _orthogonalised(torch.stack([ahead for _, ahead in pairs]))
+            directions = torch.stack([ahead for _, ahead in pairs])
+            updates = newton_schulz(directions, rounds=5, bfloat16=prefers_bfloat16(directions.device))
             size = 0.2 * max(updates.shape[1:]) ** 0.5  # that of an Adam step, so that one rate serves both
             for (weight, _), update in zip(pairs, updates, strict=True):
                 weight.mul_(1 - rate * WEIGHT_DECAY).sub_(update.view(weight.shape), alpha=rate * size)
@@ -71,16 +73,6 @@ class ReaderEngine:
     def networks(self) -> list[nn.Module]:
         """Return the network as trained so far."""
         return [self._network]
-
-
-def _orthogonalised(matrices: Tensor) -> Tensor:
-    """Push every singular value near 1, by the Newton-Schulz iteration of Jordan et al. (2024)."""
-    x: Tensor = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-9)
-    x = x.bfloat16() if prefers_bfloat16(x.device) else x
-    for _ in range(5):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return x
 
 
 def rise_and_fall(done: float) -> float:
@@ -100,8 +92,8 @@ def fit(
 ) -> nn.Module:
     """Train `network` through the one loop, and return a copy of it on the CPU."""
     engine = ReaderEngine(network, step_loss, steps, peak_rate)
-    course = Course(name, steps, epochs_per_step=(0.0,))  # the samples never run out
+    budget = Budget(name, steps, epochs_per_step=(0.0,))  # the samples never run out
     outcome = run_loop(
-        course, engine, keep_steps={steps}, point_count=1, measure=None, checkpoint=checkpoint, progress=progress
+        budget, engine, keep_steps={steps}, point_count=1, measure=None, checkpoint=checkpoint, progress=progress
     )
     return outcome.network(network, 0, steps)

@@ -22,8 +22,8 @@ CALL_SECONDS = 0.4
 
 
 @dataclass(frozen=True)
-class Course:
-    """What an engine is to get through. It has one of `epochs_per_step` for each of its members."""
+class Budget:
+    """How long an engine trains. It has one of `epochs_per_step` for each of its members."""
 
     name: str
     total_steps: int
@@ -42,7 +42,7 @@ class History:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A finished course: its history, and every member's weights at each step where they were kept."""
+    """Finished training: its history, and every member's weights at each step where they were kept."""
 
     history: History
     weights: dict[str, Tensor]
@@ -55,7 +55,7 @@ class Outcome:
 
 
 def run_loop(
-    course: Course,
+    budget: Budget,
     engine: Engine,
     *,
     keep_steps: Collection[int],
@@ -64,38 +64,38 @@ def run_loop(
     checkpoint: Path | None,
     progress: Progress,
 ) -> Outcome:
-    """Take `course` to its end, going on from `checkpoint` if that file exists.
+    """Train to the end of `budget`, resuming from `checkpoint` if that file exists.
 
     The weights are kept at `keep_steps`. The curves get a point there and at `point_count` even steps,
     to which `measure` adds its figures for each network.
     """
-    members = course.epochs_per_step
+    members = budget.epochs_per_step
     history = History(sums=[[0, 0] for _ in members], curves=[{} for _ in members])
     weights: dict[str, Tensor] = {}
     if checkpoint and checkpoint.exists():
         header, tensors = read_checkpoint(checkpoint)
         history, weights = History(**header), _under("kept/", tensors)
         engine.load(_under("engine/", tensors))
-    activity = f"{course.name}, resumed at step {history.step:,}" if history.step else course.name
-    progress(activity, history.step, course.total_steps)
+    activity = f"{budget.name}, resumed at step {history.step:,}" if history.step else budget.name
+    progress(activity, history.step, budget.total_steps)
 
-    point_count = min(point_count, course.total_steps)
-    points = {-(-course.total_steps * point // point_count) for point in range(1, point_count + 1)} | set(keep_steps)
+    point_count = min(point_count, budget.total_steps)
+    points = {-(-budget.total_steps * point // point_count) for point in range(1, point_count + 1)} | set(keep_steps)
     call_steps, checkpoint_due = 8, time.monotonic() + CHECKPOINT_SECONDS[0]
-    while history.step < course.total_steps:
+    while history.step < budget.total_steps:
         start, point = history.step, min(point for point in points if point > history.step)
         stop = min(start + call_steps, point)
         began = time.perf_counter()
         means = engine.advance(start, stop)
         seconds = time.perf_counter() - began
         if not np.isfinite(means[:, 0]).any():
-            raise InkdigitError(f"{course.name} diverged by step {stop:,}; try a lower rate")
+            raise InkdigitError(f"{budget.name} diverged by step {stop:,}; try a lower rate")
         history.step, history.seconds = stop, history.seconds + seconds
         history.sums = (history.sums + means * (stop - start)).tolist()
         call_steps = max(1, round(CALL_SECONDS * (stop - start) / max(seconds, 1e-6)))
 
         if stop == point:
-            _add_point(history, course, [measure(network) for network in engine.networks()] if measure else None)
+            _add_point(history, budget, [measure(network) for network in engine.networks()] if measure else None)
         if stop in keep_steps:
             for member, network in enumerate(engine.networks()):
                 state = network.state_dict(prefix=f"{stop}/{member}/")
@@ -104,17 +104,17 @@ def run_loop(
             tensors = _prefixed("engine/", engine.state()) | _prefixed("kept/", weights)
             write_checkpoint(checkpoint, asdict(history), tensors)
             checkpoint_due = time.monotonic() + float(np.clip(100 * (time.monotonic() - now), *CHECKPOINT_SECONDS))
-        progress(activity, stop, course.total_steps)
+        progress(activity, stop, budget.total_steps)
     return Outcome(history, weights)
 
 
-def _add_point(history: History, course: Course, measured: list[dict[str, float]] | None) -> None:
+def _add_point(history: History, budget: Budget, measured: list[dict[str, float]] | None) -> None:
     for number, curves in enumerate(history.curves):
         steps = history.step - curves.get("step", [0])[-1]
         loss, accuracy = history.sums[number]
         figures = {
             "step": history.step,
-            "epoch": history.step * course.epochs_per_step[number],
+            "epoch": history.step * budget.epochs_per_step[number],
             "train_seconds": history.seconds,
             "train_loss": loss / steps,
             "train_accuracy": accuracy / steps,

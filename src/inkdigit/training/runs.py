@@ -21,7 +21,7 @@ from inkdigit.training import networks
 from inkdigit.training.autograd import AutogradEngine
 from inkdigit.training.devices import EngineMaker, fastest_engine, find_device
 from inkdigit.training.engine import Engine, Job, Member
-from inkdigit.training.loop import Course, Outcome, run_loop
+from inkdigit.training.loop import Budget, Outcome, run_loop
 from inkdigit.training.trained import Run, Trained, accuracy
 
 __all__ = ["Run", "Trained", "train_runs"]
@@ -121,7 +121,7 @@ class _Trainer:
         checkpoint = self._checkpoint(runs, engine)
         epoch_sizes = (shared.epoch_size or member.augmentation.size(len(train)) for member in job.members)
         outcome = run_loop(
-            Course(shared.name, job.total_steps, tuple(shared.batch_size / size for size in epoch_sizes)),
+            Budget(shared.name, job.total_steps, tuple(shared.batch_size / size for size in epoch_sizes)),
             engine,
             keep_steps={step for steps in kept for step in steps},
             point_count=self.curve_points or int(np.clip(job.total_steps // 50, 1, 50)),

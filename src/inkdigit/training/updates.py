@@ -79,17 +79,25 @@ class MuonUpdate:
 
     def step(self, rate: Tensor) -> None:
         """Move the parameters along their gradients, those of the hidden weights made nearly orthogonal."""
-        settings, (a, b, c) = self.settings, Muon.POLYNOMIAL
+        settings = self.settings
         for weight, velocity, gradient in zip(self.hidden, self.velocities, _gradients(self.hidden), strict=True):
             velocity.mul_(settings.momentum).add_(gradient)
             rows = gradient.add(velocity, alpha=settings.momentum).flatten(1)
-            rows = rows / (rows.norm() + 1e-15)
-            for _ in range(settings.rounds):
-                gram = rows @ rows.T
-                rows = torch.addmm(rows, torch.addmm(gram, gram, gram, beta=b, alpha=c), rows, beta=a)
+            rows = newton_schulz(rows[None], settings.rounds)
             weight.sub_(rate * rows.view(weight.shape).add(weight, alpha=settings.weight_decay))
         for update in self.others:
             update.step(rate * settings.adam_rate_factor)
+
+
+def newton_schulz(matrices: Tensor, rounds: int, *, bfloat16: bool = False) -> Tensor:
+    """Push the singular values of a batch of matrices towards 1, by the iteration of Jordan et al. (2024)."""
+    a, b, c = Muon.POLYNOMIAL
+    x: Tensor = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-15)
+    x = x.bfloat16() if bfloat16 else x
+    for _ in range(rounds):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
 
 
 def hidden_weights(parameters: Iterable[Tensor]) -> list[Tensor]:
