@@ -15,10 +15,13 @@ from inkdigit.reading.results import Box
 from inkdigit.reading.results_file import load_results
 from inkdigit.review.job import Job
 
+STORED = Path(__file__).parent / "stored"
 
-@pytest.fixture(params=sorted((Path(__file__).parent / "stored").iterdir()), ids=lambda folder: folder.name)
-def stored(request, tmp_path):
-    return shutil.copytree(request.param, tmp_path / "stored")
+
+@pytest.fixture
+def stored(tmp_path):
+    """Version 1 of every format. A later folder holds only the formats that reached its version."""
+    return shutil.copytree(STORED / "1", tmp_path / "stored")
 
 
 def test_a_classifier_still_classifies(stored):
@@ -43,6 +46,13 @@ def test_results_keep_every_column(stored, name):
     assert (row.confidence, row.box) == (0.6577, Box(0, 0, 220, 64))
     assert row.alternatives[0] == ("0412.6", 0.1982)
     assert row.character_confidences == (0.9888, 0.9382, 0.9872, 0.9762, 0.9712, 0.8612)
+
+
+@pytest.mark.parametrize("name", ["results.csv", "results.json"])
+def test_results_of_version_2_keep_writing_tilt_and_words(name):
+    word, number = load_results(STORED / "2" / name)
+    assert (word.status, word.text, word.column) == ("word", "", 1)
+    assert (number.text, number.writing, number.tilt_deg) == ("06½", "handwritten", -3.5)
 
 
 def test_a_correction_stands_and_an_undone_one_does_not(stored):

@@ -73,6 +73,11 @@ def test_each_page_of_a_pdf_gets_its_row_and_overlay():
     assert all(any(red != blue for _, (red, _, blue) in picture.getcolors(10**6)) for picture in overlays)
 
 
+def test_stages_are_saved_for_each_page():
+    assert inkdigit("read", "crops/0.png", "--stages=seen", "--only=handwritten")[0] == 0
+    assert len(list(Path("seen").glob("0.png.1-*.stage.png"))) == 1
+
+
 @pytest.mark.parametrize(
     "options",
     [

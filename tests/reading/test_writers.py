@@ -21,11 +21,14 @@ UNSURE = replace(
     text="-1,5",
     confidence=0.61,
     status="unsure",
+    writing="handwritten",
+    tilt_deg=-12.5,
     reason=PLAIN_DOUBT,
     character_confidences=(0.9, 0.7, 1.0, 0.9999),
     alternatives=(Alternative("-7,5", 0.3), Alternative("", 0.01)),
 )
 FAILED = Result(file="bad.pdf", page=2, status="failed", reason="the file is empty")
+WORD = replace(OK, text="", status="word", table=1, row=1, column=1)
 SHEETS = [
     replace(OK, field="id"),
     replace(UNSURE, field="page"),
@@ -48,8 +51,8 @@ def test_text_marks_doubt_and_names_files_only_when_there_are_several():
 
 @pytest.mark.parametrize("name", ["results.csv", "results.json"])
 def test_results_load_back(tmp_path, name):
-    write_results([OK, UNSURE, FAILED], tmp_path / name)
-    assert load_results(tmp_path / name) == [OK, UNSURE, FAILED]
+    write_results([OK, UNSURE, WORD, FAILED], tmp_path / name)
+    assert load_results(tmp_path / name) == [OK, UNSURE, WORD, FAILED]
 
 
 def test_the_first_format_still_loads_and_a_newer_one_is_refused(tmp_path):
@@ -57,7 +60,7 @@ def test_the_first_format_still_loads_and_a_newer_one_is_refused(tmp_path):
     stored = "\ufeffFile;Page;Text;Confidence;Status;format_version\r\na.jpg;2;007;0,5;OK;{}\r\n"
     path.write_bytes(stored.format(1).encode())
     assert load_results(path) == [Result(file="a.jpg", page=2, text="007", confidence=0.5, status="ok")]
-    path.write_bytes(stored.format(2).encode())
+    path.write_bytes(stored.format(3).encode())
     with pytest.raises(InkdigitError, match="newer inkdigit"):
         load_results(path)
 
@@ -81,6 +84,14 @@ def test_a_grid_keeps_places_and_drops_nothing():
         "zoë.jpg,1,,,007,,,ok,,",
         "bad.pdf,2,,,,,,failed,,the file is empty",
     ]
+
+
+def test_a_word_shows_in_its_cell_and_needs_no_review(tmp_path):
+    results = [WORD, replace(OK, table=1, row=1, column=2)]
+    assert written(results, "text") == "(word) 007\n"
+    assert written(results, "csv", "grid").splitlines()[1] == "zoë.jpg,1,1,1,(word),007,ok,,"
+    write_results(results, tmp_path / "out.xlsx", rows="grid")
+    assert openpyxl.load_workbook(tmp_path / "out.xlsx").active["E2"].value == "(word)"
 
 
 def test_a_workbook_keeps_zeros_marks_doubt_and_has_no_formula(tmp_path):

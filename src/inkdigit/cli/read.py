@@ -39,6 +39,9 @@ def command(
     model: Annotated[Path | None, Option(metavar="FILE", help="A model from `train`, `tune` or `ensemble`.")] = None,
     max_error: Annotated[float, Option(help="A reading with a greater chance of error is unsure.")] = 0.01,
     template: Annotated[Path | None, Option(metavar="FORM.toml", help="Read the named fields of a form.")] = None,
+    only: Annotated[
+        Literal["handwritten", "printed"] | None, Option(help="Leave out the numbers of the other kind.")
+    ] = None,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="FILE", help="Write here. A stopped job goes on.", rich_help_panel=_OUTPUT),
@@ -53,6 +56,9 @@ def command(
     ] = "field",
     overlay: Annotated[
         Path | None, Option(metavar="DIR", help="Save each page with its readings drawn on.", rich_help_panel=_OUTPUT)
+    ] = None,
+    stages: Annotated[
+        Path | None, Option(metavar="DIR", help="Save what each stage of the reader saw.", rich_help_panel=_OUTPUT)
     ] = None,
     pattern: Annotated[
         str | None, Option(metavar="REGEX", help="What every number looks like.", rich_help_panel=_RULES)
@@ -97,7 +103,9 @@ def command(
         choices_column=choices_column,
         luhn=luhn,
         template=template,
+        only=only,
         overlay=overlay,
+        stages=stages,
     )
     job = Job(paths, settings, cluster=cluster, workers=workers)
     if job.skipped:

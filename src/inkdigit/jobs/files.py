@@ -8,10 +8,10 @@ from pathlib import Path
 from inkdigit.core.errors import UsageError
 from inkdigit.core.folders import is_named_as_picture, visible_files
 from inkdigit.core.model_file import METADATA_KEY
-from inkdigit.reading.overlay import ENDING
+from inkdigit.reading.overlay import ENDINGS
 
 # What lies beside pictures as a matter of course, so that skipping it is no news.
-_COMPANIONS = (".csv", ".json", ".xlsx", ".txt", ".md", ".toml", ".sqlite", ENDING)
+_COMPANIONS = (".csv", ".json", ".xlsx", ".txt", ".md", ".toml", ".sqlite", *ENDINGS)
 _MODEL_TAIL_BYTES = 4_000_000
 
 
@@ -48,10 +48,10 @@ def check_results_path(output: Path, inputs: Iterable[Path | str]) -> None:
 def check_overlay_folder(folder: Path, inputs: Sequence[str], others: Iterable[Path]) -> None:
     """Refuse a folder that is a file, or where an overlay could replace an input."""
     if folder.exists() and not folder.is_dir():
-        raise UsageError(f"--overlay {folder} is a file; name a folder")
+        raise UsageError(f"{folder} is a file; name a folder")
     for path in chain(inputs, map(str, others)):
-        if path.endswith(ENDING) and Path(path).resolve().is_relative_to(folder.resolve()):
-            raise UsageError(f"--overlay {folder} could overwrite the input {path}; choose another folder")
+        if path.endswith(ENDINGS) and Path(path).resolve().is_relative_to(folder.resolve()):
+            raise UsageError(f"pictures saved in {folder} could overwrite the input {path}; choose another folder")
 
 
 def _is_same(target: os.stat_result, path: Path | str) -> bool:

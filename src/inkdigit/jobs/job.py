@@ -34,8 +34,8 @@ class Job:
         self._tools = settings.build()
         self._cluster, self._workers = cluster, workers or usable_cores()
         self._inputs, self.skipped = list_inputs(paths)
-        if settings.overlay:
-            check_overlay_folder(settings.overlay, self._inputs, self._tools.files)
+        for folder in filter(None, (settings.overlay, settings.stages)):
+            check_overlay_folder(folder, self._inputs, self._tools.files)
         self._parts = [part for path in self._inputs for part in parts_of(path)]
         stamps = [(path.stat().st_size, path.stat().st_mtime_ns) for path in self._tools.files]
         self._fingerprint = repr((__version__, settings, stamps))
@@ -76,7 +76,7 @@ class Job:
 
     def _root(self) -> str:
         """Return the deepest folder that holds every input: overlays mirror what is below it, so no two collide."""
-        if not self._settings.overlay:
+        if not (self._settings.overlay or self._settings.stages):
             return ""
         return os.path.commonpath({os.path.dirname(os.path.abspath(path)) for path in self._inputs})  # noqa: PTH100, PTH120
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.core.tables import read_list
 from inkdigit.reading.reader import WEIGHTS, Layout, Reader
+from inkdigit.reading.results import Writing
 from inkdigit.reading.rules import Rules
 
 if TYPE_CHECKING:
@@ -34,7 +35,9 @@ class Settings:
     choices_column: str | None = None
     luhn: bool = False
     template: Path | None = None
+    only: Writing | None = None
     overlay: Path | None = None
+    stages: Path | None = None
 
     def seen_from_anywhere(self) -> Self:
         """Return these settings with absolute paths, for workers that started in another folder."""
@@ -46,7 +49,11 @@ class Settings:
         rules = self._rules()
         if self.template and (rules or self.layout != "auto"):
             raise UsageError("a template brings its own boxes and rules: drop --layout, and move rules to its fields")
-        reader = Reader(self.model, layout=self.layout, max_error=self.max_error, rules=rules or None)
+        if self.template and (self.only or self.stages):
+            raise UsageError(
+                "a template says where the numbers are, so --only and --stages do not apply"
+            )
+        reader = Reader(self.model, layout=self.layout, max_error=self.max_error, rules=rules or None, only=self.only)
         files = [*sorted(WEIGHTS.glob("*.onnx")), *filter(None, (self.model, self.choices, self.template))]
         if not self.template:
             return Tools(reader, None, files)

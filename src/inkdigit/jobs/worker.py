@@ -10,7 +10,7 @@ from threading import Lock
 from inkdigit.core.images import Grey, name_of
 from inkdigit.jobs.settings import Settings, Tools
 from inkdigit.reading.batch import Part, read_part
-from inkdigit.reading.overlay import overlay_path, save_overlay
+from inkdigit.reading.overlay import save_overlay, save_stages
 from inkdigit.reading.results import Result
 
 _BUILDING = Lock()
@@ -53,11 +53,14 @@ def _tools_for(assignment: Assignment) -> Tools:
 def _read(assignment: Assignment, tools: Tools, part: Part) -> list[Result]:
     name = name_of(part.source)
     path = os.path.join(assignment.folder, name)  # noqa: PTH118 (a Path costs 1% of reading a crop)
-    overlay = assignment.settings.overlay
-    watch = partial(_save_overlay, overlay, os.path.relpath(path, assignment.overlay_root)) if overlay else None
+    root = assignment.overlay_root
+    watch = partial(_save_pictures, assignment.settings, tools, os.path.relpath(path, root)) if root else None
     results = read_part(part._replace(source=path), (tools.form or tools.reader).read_page, name=name, watch=watch)
     return list(tools.form.with_every_field(results) if tools.form else results)
 
 
-def _save_overlay(folder: Path, name: str, grey: Grey, results: list[Result]) -> None:
-    save_overlay(grey, results, overlay_path(folder, Path(name), results[0].page))
+def _save_pictures(settings: Settings, tools: Tools, name: str, grey: Grey, results: list[Result]) -> None:
+    if settings.overlay:
+        save_overlay(grey, results, settings.overlay, name)
+    if settings.stages:
+        save_stages(tools.reader.stages(grey), settings.stages, name, results[0].page)

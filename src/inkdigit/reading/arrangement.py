@@ -13,7 +13,7 @@ from inkdigit.reading.results_file import COLUMNS, to_cells
 Rows = Literal["field", "sheet", "grid"]
 Cell = str | float | Result | None  # a Result stands for its text, which each format marks by its status
 
-_GRAVITY: dict[Status, int] = {"blank": 0, "ok": 1, "unsure": 2, "failed": 3}
+_GRAVITY: dict[Status, int] = {"blank": 0, "word": 1, "ok": 2, "unsure": 3, "failed": 4}
 _TEXT_COLUMN = COLUMNS.index("text")
 _VERDICT_COLUMNS = ("status", "unsure", "reason")
 
@@ -46,6 +46,11 @@ def by_page(results: Iterable[Result]) -> Iterator[list[Result]]:
         yield page
 
 
+def cell_text(result: Result) -> str:
+    """Return what a result shows in a cell of a table."""
+    return "(word)" if result.status == "word" else result.text
+
+
 def _starts_another(result: Result, first: Result) -> bool:
     """A file may be given twice, and pictures in memory have no name, so a page's first row again is a new page."""
     is_repeat = result.field == first.field if result.field else result == first
@@ -54,7 +59,8 @@ def _starts_another(result: Result, first: Result) -> bool:
 
 def _field_row(result: Result) -> list[Cell]:
     cells: list[Cell] = list(to_cells(result))
-    cells[_TEXT_COLUMN] = result
+    if result.status != "word":  # its status is in the next columns, and its text must load back as empty
+        cells[_TEXT_COLUMN] = result
     return cells
 
 
@@ -107,12 +113,12 @@ def _grid_lines(page: list[Result]) -> Iterator[tuple[list[Cell], dict[int, Resu
 def _joined(first: Result, second: Result) -> Result:
     """Stand for two numbers in one cell."""
     worse = max(first, second, key=lambda result: _GRAVITY[result.status])
-    return replace(worse, text=f"{first.text} {second.text}".strip())
+    return replace(worse, text=f"{cell_text(first)} {cell_text(second)}".strip())
 
 
 def _verdict(cells: dict[str, Result]) -> list[Cell]:
     """Return a row's worst status, the columns that are unsure, and why."""
     unsure = [name for name, result in cells.items() if result.status == "unsure"]
     reasons = dict.fromkeys(result.reason for result in cells.values() if result.reason)
-    statuses: list[Status] = ["blank", *(result.status for result in cells.values())]
-    return [max(statuses, key=_GRAVITY.__getitem__), ", ".join(unsure), " | ".join(reasons)]
+    worst = max((result.status for result in cells.values()), key=_GRAVITY.__getitem__, default="blank")
+    return [worst, ", ".join(unsure), " | ".join(reasons)]

@@ -10,11 +10,11 @@ from inkdigit.core.images import Grey
 from inkdigit.reading.results import Result
 from inkdigit.reading.writers import marked
 
-ENDING = ".overlay.png"
+ENDINGS = (".overlay.png", ".stage.png")
 _MIN_SIDE_PX, _MAX_SIDE_PX = 480, 2000
 _MARGIN_PX = 32  # room for the label of a box at the top
 # Blue against orange, which people who confuse red and green can tell apart.
-_COLOURS = {"ok": "#0A6EBD", "unsure": "#D95F02", "blank": "#777777", "failed": "#B00020"}
+_COLOURS = {"ok": "#0A6EBD", "unsure": "#D95F02", "blank": "#777777", "word": "#777777", "failed": "#B00020"}
 
 
 def draw_overlay(grey: Grey, results: list[Result]) -> Image.Image:
@@ -33,7 +33,7 @@ def draw_overlay(grey: Grey, results: list[Result]) -> Image.Image:
         colour = _COLOURS[result.status]
         right = left + box.width * scale
         draw.rectangle((left, top, right, top + box.height * scale), outline=colour, width=2)
-        if result.status != "blank":
+        if result.status not in ("blank", "word"):
             # Above a table's cell, a label would seem to belong to the row before.
             place, anchor = ((right - 4, top + 4), "rt") if result.table else ((left + 3, top - 2), "ls")
             x0, y0, x1, y1 = draw.textbbox(place, marked(result), font, anchor=anchor)
@@ -44,12 +44,18 @@ def draw_overlay(grey: Grey, results: list[Result]) -> Image.Image:
     return canvas
 
 
-def overlay_path(folder: Path, name: Path, page: int) -> Path:
-    """Return where the overlay of a page goes. The picture's suffix stays, since 1.jpg and 1.png may both be read."""
-    return folder / f"{name}{f'.page{page}' if page > 1 else ''}{ENDING}"
+def save_overlay(grey: Grey, results: list[Result], folder: Path, name: str) -> None:
+    """Save the overlay of one page of the file `name`."""
+    _save(draw_overlay(grey, results), folder, name, results[0].page, ENDINGS[0])
 
 
-def save_overlay(grey: Grey, results: list[Result], path: Path) -> None:
-    """Draw the overlay and write it atomically."""
-    with replacing(path) as scratch:
-        draw_overlay(grey, results).save(scratch, compress_level=1)
+def save_stages(stages: dict[str, Image.Image], folder: Path, name: str, page: int) -> None:
+    """Save what each stage of the reader saw on one page, numbered in their order."""
+    for number, (stage, picture) in enumerate(stages.items(), 1):
+        _save(picture, folder, name, page, f".{number}-{stage}{ENDINGS[1]}")
+
+
+def _save(picture: Image.Image, folder: Path, name: str, page: int, ending: str) -> None:
+    """The file's own suffix stays in the name, since 1.jpg and 1.png may both be read."""
+    with replacing(folder / f"{name}{f'.page{page}' if page > 1 else ''}{ending}") as scratch:
+        picture.save(scratch, compress_level=1)

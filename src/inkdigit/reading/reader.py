@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
+from PIL import Image
 
 from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.core.images import Grey, Source
@@ -21,7 +22,7 @@ from inkdigit.reading.recognition.digitwise import DigitwiseReader
 from inkdigit.reading.recognition.evidence import NOT_A_DIGIT, Evidence
 from inkdigit.reading.recognition.judge import judge
 from inkdigit.reading.recognition.recogniser import Recogniser
-from inkdigit.reading.results import Box, Result
+from inkdigit.reading.results import Box, Result, Writing
 from inkdigit.reading.rules import Rules
 
 Layout = Literal["auto", "page", "field"]
@@ -44,6 +45,7 @@ class Reader:
 
     `model` is a file from `inkdigit train` or `inkdigit tune`. With `layout="field"` each picture is one cropped field
     and gives one result. A result is `ok` if its chance of error is at most `max_error` and it keeps `rules`.
+    With `only="handwritten"` or `"printed"`, numbers of the other kind are left out.
 
         reader = Reader(max_error=0.001)
         for result in reader.read_many(["scans", "more.pdf"]):
@@ -57,12 +59,15 @@ class Reader:
         layout: Layout = "auto",
         max_error: float = 0.01,
         rules: Rules | None = None,
+        only: Writing | None = None,
     ) -> None:
         if layout not in get_args(Layout):
             raise UsageError(f"the layout is auto, page or field, not {layout!r}")
         if not 0 <= max_error <= 1:
             raise UsageError(f"the largest error is a chance from 0 to 1, such as 0.01, not {max_error}")
-        self.layout, self.max_error, self.rules = layout, max_error, rules
+        if only not in (None, *get_args(Writing)):
+            raise UsageError(f"only is handwritten or printed, not {only!r}")
+        self.layout, self.max_error, self.rules, self.only = layout, max_error, rules, only
         opened = shipped("recogniser") if model is None else Model(model, threads=1)
         if opened.info.kind == "detector":
             raise InkdigitError(f"{opened.name} only finds writing; give a model from `inkdigit train` or `tune`")
@@ -81,6 +86,14 @@ class Reader:
 
     def read_page(self, grey: Grey) -> list[Result]:
         """Return the results of one decoded page: at least one, which is `blank` if there is no number."""
+        kept = [result for result in self._read_page(grey) if not self.only or result.writing in ("", self.only)]
+        return kept or [Result(status="blank", confidence=1)]
+
+    def stages(self, grey: Grey) -> dict[str, Image.Image]:
+        """Return what each stage saw of one decoded page, in order. The keys become parts of file names."""
+        return {"page": Image.fromarray(grey)}
+
+    def _read_page(self, grey: Grey) -> list[Result]:
         if self.layout == "field":
             return [self._read_field(grey)]
         view, detector = View(dark_on_light(grey)), Detector(shipped("detector"))
@@ -188,10 +201,11 @@ def read(
     layout: Layout = "auto",
     max_error: float = 0.01,
     rules: Rules | None = None,
+    only: Writing | None = None,
 ) -> list[Result]:
     """Return the numbers in a picture, PDF or folder. The settings are those of `Reader`.
 
     for result in read("examples/photo.jpg"):
         print(result.text, result.status)
     """
-    return Reader(model, layout=layout, max_error=max_error, rules=rules).read(source)
+    return Reader(model, layout=layout, max_error=max_error, rules=rules, only=only).read(source)

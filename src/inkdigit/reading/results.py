@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
-Status = Literal["ok", "unsure", "blank", "failed"]
+Status = Literal[
+    "ok", "unsure", "blank", "word", "failed"
+]  # word: a table cell that surely holds one; its text is empty
+Writing = Literal["handwritten", "printed"]
 
 
 class Box(NamedTuple):
@@ -36,6 +39,8 @@ class Result:
     reason: str = ""  # why it is unsure or failed
     box: Box | None = None
     turn_deg: int = 0  # turn the box's pixels this far clockwise to see the writing upright: 0, 90, 180 or 270
+    tilt_deg: float = 0.0  # after that turn, how far the writing slopes clockwise; `box` is its upright bounds
+    writing: Writing | Literal[""] = ""  # empty where nothing is written, or it is not known
     table: int | None = None
     row: int | None = None
     column: int | None = None

@@ -7,14 +7,16 @@ from typing import Any, get_args
 
 from inkdigit.core.errors import InkdigitError
 from inkdigit.core.tables import read_text, records
-from inkdigit.reading.results import Alternative, Box, Result, Status
+from inkdigit.reading.results import Alternative, Box, Result, Status, Writing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 COLUMNS = (
     *("file", "page", "line", "field", "text", "confidence", "status", "x", "y", "width", "height", "reason"),
     *("alternatives", "table", "row", "column", "turn_deg", "character_confidences", "format_version"),
+    *("writing", "tilt_deg"),  # since version 2
 )
 _STATUSES = get_args(Status)
+_WRITINGS = ("", *get_args(Writing))
 _ALTERNATIVE = re.compile(r"(.*?) ?\(([0-9.]+)\)(?: \| |$)")
 _WHOLE = ("page", "line", *Box._fields, "turn_deg", "table", "row", "column")
 _NO_BOX = (None, None, None, None)
@@ -28,7 +30,7 @@ def to_cells(result: Result) -> list[str | float | None]:
         " | ".join(f"{text} ({_rounded(chance):.4f})".lstrip() for text, chance in result.alternatives),
         *(result.table, result.row, result.column, result.turn_deg),
         " ".join(f"{_rounded(chance):.4f}" for chance in result.character_confidences),
-        FORMAT_VERSION,
+        *(FORMAT_VERSION, result.writing, _tenths(result.tilt_deg)),
     ]
 
 
@@ -38,6 +40,7 @@ def to_object(result: Result) -> dict[str, Any]:
         "confidence": _rounded(result.confidence),
         "character_confidences": [_rounded(chance) for chance in result.character_confidences],
         "alternatives": [{"text": text, "confidence": _rounded(chance)} for text, chance in result.alternatives],
+        "tilt_deg": _tenths(result.tilt_deg),
         "format_version": FORMAT_VERSION,
     }
 
@@ -63,6 +66,10 @@ def load_results(path: Path | str) -> list[Result]:
 def _rounded(chance: float) -> float:
     """Round down, so that no chance is shown as higher than it is."""
     return int(chance * 10_000 + 1e-6) / 10_000
+
+
+def _tenths(angle_deg: float) -> float:
+    return round(float(angle_deg), 1) + 0.0  # adding zero turns -0.0 into 0.0
 
 
 def _load_json(text: str, path: Path) -> list[Result]:
@@ -96,6 +103,8 @@ def _from_cells(cells: dict[str, str]) -> Result:
         reason=cells.get("reason", ""),
         box=None if x is None or y is None or width is None or height is None else Box(x, y, width, height),
         turn_deg=turn_deg or 0,
+        tilt_deg=float(cells.get("tilt_deg", "").replace(",", ".") or 0),
+        writing=cells.get("writing", "").lower(),  # type: ignore[arg-type]
         table=table,
         row=row,
         column=column,
@@ -116,6 +125,10 @@ def _whole(text: str) -> int:
 def _checked(result: Result) -> Result:
     if result.status not in _STATUSES:
         raise ValueError(f"the status {result.status!r} is none of {', '.join(_STATUSES)}")
+    if result.writing not in _WRITINGS:
+        raise ValueError(f"the writing {result.writing!r} is neither handwritten nor printed")
+    if not -180 <= result.tilt_deg <= 180:
+        raise ValueError(f"the tilt {result.tilt_deg} is not between -180 and 180 degrees")
     if not 0 <= result.confidence <= 1:
         raise ValueError(f"the confidence {result.confidence} is not between 0 and 1")
     if not type(result.file) is type(result.field) is type(result.text) is type(result.reason) is str:

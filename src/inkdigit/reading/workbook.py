@@ -7,7 +7,7 @@ from typing import Any
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
-from inkdigit.reading.arrangement import Arrangement
+from inkdigit.reading.arrangement import Arrangement, cell_text
 from inkdigit.reading.results import Result
 
 ROWS_A_SHEET = 1_048_575  # Excel's limit, less the header
@@ -28,7 +28,7 @@ def write_workbook(table: Arrangement, path: Path) -> None:
             place += 1
             for column, cell in enumerate(row):
                 if isinstance(cell, Result):
-                    sheet.write_string(place, column, _inert(cell.text), fills.get(cell.status, as_text))
+                    sheet.write_string(place, column, _inert(cell_text(cell)), fills.get(cell.status, as_text))
                 elif isinstance(cell, int | float):
                     sheet.write_number(place, column, cell)
                 elif cell:

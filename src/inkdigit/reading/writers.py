@@ -10,7 +10,7 @@ from typing import Any, Literal, TextIO, get_args
 
 from inkdigit.core.errors import UsageError
 from inkdigit.core.files import replacing
-from inkdigit.reading.arrangement import Arrangement, Cell, Rows, arrange, by_page
+from inkdigit.reading.arrangement import Arrangement, Cell, Rows, arrange, by_page, cell_text
 from inkdigit.reading.recognition.judge import PLAIN_DOUBT
 from inkdigit.reading.results import Result
 from inkdigit.reading.results_file import to_object
@@ -60,8 +60,8 @@ def write_stream(results: Iterable[Result], stream: TextIO, format: Format = "te
 
 
 def marked(result: Result) -> str:
-    """Return a result as plain text shows it: 12, 12? when unsure, (blank) or (failed)."""
-    if result.status in ("blank", "failed"):
+    """Return a result as plain text shows it: 12, 12? when unsure, (blank), (word) or (failed)."""
+    if result.status in ("blank", "word", "failed"):
         return f"({result.status})"
     return result.text if result.status == "ok" or result.text.endswith("?") else f"{result.text}?"
 
@@ -92,7 +92,7 @@ def _inert(text: str) -> str:
 
 
 def _value(cell: Cell) -> str | float | None:
-    return cell.text if isinstance(cell, Result) else cell
+    return cell_text(cell) if isinstance(cell, Result) else cell
 
 
 def _objects(table: Arrangement) -> Iterator[dict[str, Any]]:

@@ -13,9 +13,7 @@ from inkdigit.reader_training.generator.strokes import MOVE, PEN, STEP, Ink
 def shape_glyphs(copies: int, rng: np.random.Generator) -> Iterator[tuple[str, str, Ink]]:
     """Yield (source, symbol, glyph): `copies` times each shape's weight."""
     source = ""
-    for line in (
-        files(__package__).joinpath("shapes.txt").read_text(encoding="utf-8").splitlines()
-    ):
+    for line in files(__package__).joinpath("shapes.txt").read_text(encoding="utf-8").splitlines():
         if not line or line.startswith("#"):
             continue
         if line.startswith("["):
