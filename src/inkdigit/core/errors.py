@@ -12,6 +12,12 @@ class UsageError(InkdigitError, ValueError):
     """A wrong name, option or combination of them. The command exits with 2."""
 
 
+def check_version(name: object, version: float, newest: int, error: type[InkdigitError] = InkdigitError) -> None:
+    """Refuse the file `name` if its format `version` is later than the `newest` that this release knows."""
+    if version > newest:
+        raise error(f"{name} was written by a newer inkdigit; upgrade to open it")
+
+
 _TRAINING_MODULES = {"torch", "numba", "llvmlite", "onnx", "sklearn", "scipy", "matplotlib", "safetensors"}
 _TRAINING_MODULES |= {"huggingface_hub", "threadpoolctl"}
 

@@ -20,7 +20,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from inkdigit.core.errors import InkdigitError
+from inkdigit.core.errors import InkdigitError, check_version
 from inkdigit.core.files import write_atomically
 
 if TYPE_CHECKING:
@@ -107,8 +107,7 @@ def _parse(metadata: str | None, name: str) -> ModelInfo:
         raise InkdigitError(f"{name} is an ONNX model that inkdigit did not write; make one with `inkdigit train`")
     try:
         stored = json.loads(metadata)
-        if stored.pop("format_version") > FORMAT_VERSION:
-            raise InkdigitError(f"{name} was written by a newer inkdigit; upgrade to open it")
+        check_version(name, stored.pop("format_version"), FORMAT_VERSION)
         info = ModelInfo(**{**stored, "labels": tuple(stored["labels"])})
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InkdigitError(f"{name} has damaged metadata") from error

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.errors import InkdigitError, UsageError, check_version
 from inkdigit.core.tables import MAX_SETTINGS_BYTES, read_list, read_text
 from inkdigit.forms.sums import Sum
 from inkdigit.reading.results import Box
@@ -76,8 +76,7 @@ def parse_template(text: str, folder: Path) -> Template:
         hint = "; put a pattern or a Windows path in 'single quotes'" if "\\" in str(error) else ""
         raise UsageError(f"it is not valid TOML: {error}{hint}") from error
     # Before the keys are checked, since a newer template may have ones that are unknown here.
-    if (_typed(stored, "format_version", int) or 1) > FORMAT_VERSION:
-        raise UsageError("it was written for a newer inkdigit; upgrade to open it")
+    check_version("it", _typed(stored, "format_version", int) or 1, FORMAT_VERSION, UsageError)
     table = _known_keys(stored, _TEMPLATE_KEYS)
     if not (reference := _typed(table, "reference", str)):
         raise UsageError('it names no picture of the form: add reference = "blank.jpg" above the first field')

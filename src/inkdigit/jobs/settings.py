@@ -50,9 +50,7 @@ class Settings:
         if self.template and (rules or self.layout != "auto"):
             raise UsageError("a template brings its own boxes and rules: drop --layout, and move rules to its fields")
         if self.template and (self.only or self.stages):
-            raise UsageError(
-                "a template says where the numbers are, so --only and --stages do not apply"
-            )
+            raise UsageError("a template says where the numbers are, so --only and --stages do not apply")
         reader = Reader(self.model, layout=self.layout, max_error=self.max_error, rules=rules or None, only=self.only)
         files = [*sorted(WEIGHTS.glob("*.onnx")), *filter(None, (self.model, self.choices, self.template))]
         if not self.template:

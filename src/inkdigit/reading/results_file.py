@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, get_args
 
-from inkdigit.core.errors import InkdigitError
+from inkdigit.core.errors import InkdigitError, check_version
 from inkdigit.core.tables import read_text, records
 from inkdigit.reading.results import Alternative, Box, Result, Status, Writing
 
@@ -56,7 +56,7 @@ def load_results(path: Path | str) -> list[Result]:
     results = []
     for line, cells in records(path, {name: [name] for name in ("file", "text", "status")}):
         try:
-            _check_version(cells.get("format_version") or 1, path)
+            check_version(path, float(cells.get("format_version") or 1), FORMAT_VERSION)
             results.append(_checked(_from_cells(cells)))
         except (ValueError, OverflowError) as error:
             raise InkdigitError(f"{path}, line {line}: {error}") from error
@@ -76,16 +76,11 @@ def _load_json(text: str, path: Path) -> list[Result]:
     try:
         results = []
         for stored in json.loads(text):
-            _check_version(stored.pop("format_version", 1), path)
+            check_version(path, stored.pop("format_version", 1), FORMAT_VERSION)
             results.append(_checked(Result.from_dict(stored)))
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise InkdigitError(f"{path} is damaged, or is not a list of results with a row a field: {error}") from error
     return results
-
-
-def _check_version(version: str | int, path: Path) -> None:
-    if float(version) > FORMAT_VERSION:
-        raise InkdigitError(f"{path} was written by a newer inkdigit; upgrade to open it")
 
 
 def _from_cells(cells: dict[str, str]) -> Result:

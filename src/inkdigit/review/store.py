@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inkdigit.core.errors import InkdigitError
+from inkdigit.core.errors import InkdigitError, check_version
 from inkdigit.reading.results import Box
 
 FORMAT_VERSION = 1
@@ -109,8 +109,8 @@ class Store:
             database.executescript(_SCHEMA)
         elif application != APPLICATION_ID:
             raise InkdigitError(f"{self.path} is another program's database; --corrections chooses another file")
-        elif version > FORMAT_VERSION:
-            raise InkdigitError(f"{self.path} was written by a newer inkdigit; upgrade to open it")
+        else:
+            check_version(self.path, version, FORMAT_VERSION)
 
 
 def _correction(*columns: Any) -> Correction:

@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.errors import InkdigitError, UsageError, check_version
 from inkdigit.core.files import replacing, write_atomically
 from inkdigit.studies.plan import Plan
 
@@ -76,8 +76,7 @@ class Store:
     def _load(self, path: Path) -> Record:
         try:
             stored = json.loads(_read(path, "record").tobytes())
-            if stored.pop("format_version") > FORMAT_VERSION:
-                raise InkdigitError(f"{path} was written by a newer inkdigit; upgrade to open it")
+            check_version(path, stored.pop("format_version"), FORMAT_VERSION)
             plan, record = Plan(**stored.pop("plan")), Record(**stored)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise _damaged(path) from error

@@ -8,7 +8,7 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from inkdigit.core.errors import InkdigitError
+from inkdigit.core.errors import InkdigitError, check_version
 from inkdigit.core.files import write_atomically
 
 FORMAT_VERSION = 1
@@ -27,8 +27,7 @@ def read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     try:
         with safetensors.safe_open(path, "pt") as stored:
             header = json.loads(stored.metadata()["inkdigit"])
-            if header.pop("format_version") > FORMAT_VERSION:
-                raise InkdigitError(f"{path} was written by a newer inkdigit; upgrade, or delete it to start again")
+            check_version(path, header.pop("format_version"), FORMAT_VERSION)
             # Copies, since a file that is still mapped cannot be replaced on Windows.
             return header, {name: stored.get_tensor(name).clone() for name in stored.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
