@@ -11,7 +11,7 @@ import pytest
 import inkdigit
 
 ROOT = Path(inkdigit.__file__).parent
-READING = ["core", "reading", "forms", "jobs", "review"]
+READING = ["core", "reading", "forms", "review"]
 TRAINING = ["datasets", "augment", "systems", "evaluation", "models", "training", "studies", "reader_training"]
 FOR_TRAINING_ONLY = {"inkdigit.core.jit", "inkdigit.core.graphs"}
 ORDER = [*READING, *TRAINING, "cli"]

@@ -20,13 +20,14 @@ from inkdigit.cli.progress import progress_bar
 from inkdigit.core.errors import UsageError
 
 if TYPE_CHECKING:
+    from inkdigit.cli.read_settings import Tools
     from inkdigit.core.progress import Progress
-    from inkdigit.jobs.job import Job
     from inkdigit.reading.arrangement import Rows
+    from inkdigit.reading.batches import Batch
     from inkdigit.reading.results import Result
     from inkdigit.reading.writers import Format
 
-_OUTPUT, _RULES, _WORK = "Output", "Rules", "Long jobs"
+_OUTPUT, _RULES, _WORK = "Output", "Rules", "Long batches"
 _FAILURES_SHOWN = 20
 _QUIET_S = 1.5
 
@@ -44,7 +45,7 @@ def command(
     ] = None,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="FILE", help="Write here. A stopped job goes on.", rich_help_panel=_OUTPUT),
+        Option("--output", "-o", metavar="FILE", help="Write here. A stopped run resumes.", rich_help_panel=_OUTPUT),
     ] = None,
     format: Annotated[
         Literal["text", "csv", "json", "xlsx"] | None,
@@ -83,9 +84,8 @@ def command(
     """Read the handwritten numbers in pictures and PDFs. In plain text, a ? marks an unsure one."""
     # Before NumPy loads: every core has a page of its own, so BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from inkdigit.jobs.job import Job
-    from inkdigit.jobs.settings import Settings
-    from inkdigit.jobs.worker import ignore_decoder_warnings
+    from inkdigit.cli.read_settings import Settings
+    from inkdigit.reading.batches.worker import ignore_decoder_warnings
     from inkdigit.reading.rules import parse_range
     from inkdigit.reading.writers import format_for, printable
 
@@ -107,38 +107,43 @@ def command(
         overlay=overlay,
         stages=stages,
     )
-    job = Job(paths, settings, cluster=cluster, workers=workers)
-    if job.skipped:
-        _say(printable(f"Skipping {len(job.skipped):,} not named as a picture or PDF, such as {job.skipped[0]}"))
+    tools = settings.build()
+    batch = settings.batch(paths, tools, cluster, workers)
+    if batch.skipped:
+        _say(printable(f"Skipping {len(batch.skipped):,} not named as a picture or PDF, such as {batch.skipped[0]}"))
     statuses: Counter[str] = Counter()
-    _write(job, output, format or format_for(output), rows, statuses)
+    _write(batch, tools, output, format or format_for(output), rows, statuses)
     if output:
         counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
         _say(f"Wrote {output}: {counts}")
     raise typer.Exit(1 if statuses["failed"] else 0)
 
 
-def _write(job: Job, output: Path | None, format: Format, rows: Rows, statuses: Counter[str]) -> None:
+def _write(batch: Batch, tools: Tools, output: Path | None, format: Format, rows: Rows, statuses: Counter[str]) -> None:
+    from inkdigit.reading.batches.outputs import check_results_path
     from inkdigit.reading.writers import write_results, write_stream
 
+    def finished(results: Iterable[Result]) -> Iterator[Result]:
+        return _counted(tools.finish(results), statuses)
+
     if output:
-        job.check_output(output)
+        check_results_path(output, [*tools.files, *batch.files])
     is_kept = output is not None and (output.is_file() or not output.exists())
     try:
         with _progress(is_wanted=bool(output) or not sys.stdout.isatty()) as progress:
             if output and is_kept:
-                with job.resumed(output, progress) as results:
-                    write_results(_counted(results, statuses), output, format, rows)
+                with batch.resumed(output, progress) as results:
+                    write_results(finished(results), output, format, rows)
             elif output:  # a device or a pipe, which must not be replaced by a file
                 with output.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
-                    write_stream(_counted(job.results(progress), statuses), stream, format, rows)
+                    write_stream(finished(batch.results(progress)), stream, format, rows)
             else:
                 if isinstance(sys.stdout, io.TextIOWrapper):
                     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-                write_stream(_counted(job.results(progress), statuses), sys.stdout, format, rows)
+                write_stream(finished(batch.results(progress)), sys.stdout, format, rows)
                 sys.stdout.flush()
     except KeyboardInterrupt:
-        advice = "the same command goes on from here" if is_kept else "with --output, a stopped job can go on"
+        advice = "the same command resumes from here" if is_kept else "with --output, a stopped run can resume"
         _say(f"inkdigit: stopped; {advice}")
         raise typer.Exit(130) from None
     except OSError:
@@ -149,7 +154,7 @@ def _write(job: Job, output: Path | None, format: Format, rows: Rows, statuses: 
 
 @contextmanager
 def _progress(*, is_wanted: bool) -> Iterator[Progress]:
-    """Show progress once a job proves long, unless results are scrolling past on the same screen."""
+    """Show progress once a batch proves long, unless results are scrolling past on the same screen."""
     started_s = time.monotonic()
     with ExitStack() as stack:
         bar = cache(lambda: stack.enter_context(progress_bar()))

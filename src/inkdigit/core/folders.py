@@ -9,11 +9,23 @@ SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".webp", ".bmp", ".gif", ".heic", ".heif", ".avif", ".pdf"}
     | {".pbm", ".pgm", ".ppm"}
 )
+OVERLAY_ENDING, STAGE_ENDING = DRAWN_ENDINGS = (".overlay.png", ".stage.png")
+# What lies beside pictures as a matter of course, so that skipping it is no news.
+_COMPANIONS = (".csv", ".tsv", ".json", ".xlsx", ".txt", ".md", ".toml", ".sqlite", *DRAWN_ENDINGS)
 
 
-def picture_files(folder: Path | str) -> Iterator[str]:
-    """Yield the pictures and PDFs in `folder` and below, in the order that people count: 2 before 10."""
-    return filter(is_named_as_picture, visible_files(folder))
+def picture_files(folder: Path | str, skipped: list[str] | None = None) -> Iterator[str]:
+    """Yield the pictures and PDFs in `folder` and below, in the order that people count: 2 before 10.
+
+    Pictures that inkdigit drew are left out. `skipped` gains the files that a user might have expected to be read.
+    """
+    for path in visible_files(folder):
+        if path.lower().endswith(_COMPANIONS):
+            continue
+        if is_named_as_picture(path):
+            yield path
+        elif skipped is not None:
+            skipped.append(path)
 
 
 def visible_files(folder: Path | str, _above: frozenset[Path] = frozenset()) -> Iterator[str]:

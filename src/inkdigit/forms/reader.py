@@ -13,7 +13,7 @@ from inkdigit.forms.alignment import Aligner, WrongPageError
 from inkdigit.forms.ink import Points, corners_of, matrix_between
 from inkdigit.forms.sums import check_sums
 from inkdigit.forms.template import Field, Template, load_template
-from inkdigit.reading.batch import read_sources
+from inkdigit.reading.batches import read_sources
 from inkdigit.reading.reader import Reader
 from inkdigit.reading.recognition.judge import judge
 from inkdigit.reading.results import Box, Result

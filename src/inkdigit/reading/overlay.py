@@ -1,16 +1,19 @@
 """Draws results over the page that they were read from."""
 
+import os
 from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from inkdigit.core.errors import UsageError
 from inkdigit.core.files import replacing
+from inkdigit.core.folders import DRAWN_ENDINGS, OVERLAY_ENDING, STAGE_ENDING
 from inkdigit.core.images import Grey
 from inkdigit.reading.results import Result
 from inkdigit.reading.writers import marked
 
-ENDINGS = (".overlay.png", ".stage.png")
 _MIN_SIDE_PX, _MAX_SIDE_PX = 480, 2000
 _MARGIN_PX = 32  # room for the label of a box at the top
 # Blue against orange, which people who confuse red and green can tell apart.
@@ -44,18 +47,35 @@ def draw_overlay(grey: Grey, results: list[Result]) -> Image.Image:
     return canvas
 
 
-def save_overlay(grey: Grey, results: list[Result], folder: Path, name: str) -> None:
-    """Save the overlay of one page of the file `name`."""
-    _save(draw_overlay(grey, results), folder, name, results[0].page, ENDINGS[0])
+class Drawings(NamedTuple):
+    """Where the overlays and the stages of pages are saved. Each folder mirrors the one of the pictures, `root`."""
+
+    overlay: Path | None
+    stages: Path | None
+    root: str
+
+    @classmethod
+    def of(cls, files: list[str], overlay: Path | None, stages: Path | None) -> Self:
+        """Check that the folders can take the drawings of `files`, whose paths are absolute."""
+        for folder in filter(None, (overlay, stages)):
+            if folder.exists() and not folder.is_dir():
+                raise UsageError(f"{folder} is a file; name a folder")
+            for file in files:
+                if file.endswith(DRAWN_ENDINGS) and Path(file).resolve().is_relative_to(folder.resolve()):
+                    raise UsageError(f"pictures saved in {folder} could overwrite {file}; choose another folder")
+        root = os.path.commonpath({os.path.dirname(os.path.normpath(file)) for file in files})  # noqa: PTH120
+        return cls(overlay and overlay.absolute(), stages and stages.absolute(), root)
+
+    def save(self, reader: Any, file: str, grey: Grey, results: list[Result]) -> None:
+        """Save the drawings of one page. Their names keep the file's suffix, since 1.jpg and 1.png may both be read."""
+        name = os.path.relpath(file, self.root) + (f".page{results[0].page}" if results[0].page > 1 else "")
+        if self.overlay:
+            _save(draw_overlay(grey, results), self.overlay / f"{name}{OVERLAY_ENDING}")
+        if self.stages:
+            for number, (stage, picture) in enumerate(reader.stages(grey).items(), 1):
+                _save(picture, self.stages / f"{name}.{number}-{stage}{STAGE_ENDING}")
 
 
-def save_stages(stages: dict[str, Image.Image], folder: Path, name: str, page: int) -> None:
-    """Save what each stage of the reader saw on one page, numbered in their order."""
-    for number, (stage, picture) in enumerate(stages.items(), 1):
-        _save(picture, folder, name, page, f".{number}-{stage}{ENDINGS[1]}")
-
-
-def _save(picture: Image.Image, folder: Path, name: str, page: int, ending: str) -> None:
-    """The file's own suffix stays in the name, since 1.jpg and 1.png may both be read."""
-    with replacing(folder / f"{name}{f'.page{page}' if page > 1 else ''}{ending}") as scratch:
+def _save(picture: Image.Image, path: Path) -> None:
+    with replacing(path) as scratch:
         picture.save(scratch, compress_level=1)

@@ -12,7 +12,7 @@ from PIL import Image
 from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.core.images import Grey, Source
 from inkdigit.core.model_file import Model
-from inkdigit.reading.batch import read_sources
+from inkdigit.reading.batches import read_sources
 from inkdigit.reading.detection.detector import Detector, Findings
 from inkdigit.reading.detection.orientation import upright
 from inkdigit.reading.detection.regions import Region, View

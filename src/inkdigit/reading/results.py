@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
-Status = Literal[
-    "ok", "unsure", "blank", "word", "failed"
-]  # word: a table cell that surely holds one; its text is empty
+# A `word` is a table cell that surely holds one. Its text is empty, and it needs no review.
+Status = Literal["ok", "unsure", "blank", "word", "failed"]
 Writing = Literal["handwritten", "printed"]
 
 

@@ -12,8 +12,8 @@ from PIL import Image
 
 from inkdigit.core.errors import InkdigitError
 from inkdigit.datasets import load_test_set
-from inkdigit.jobs import job, worker
-from inkdigit.jobs.journal import journal_for
+from inkdigit.reading.batches import batch, worker
+from inkdigit.reading.batches.journal import journal_for
 from inkdigit.reading.reader import WEIGHTS, Reader
 from inkdigit.reading.results_file import load_results
 
@@ -73,6 +73,11 @@ def test_each_page_of_a_pdf_gets_its_row_and_overlay():
     assert all(any(red != blue for _, (red, _, blue) in picture.getcolors(10**6)) for picture in overlays)
 
 
+def test_overlays_among_the_pictures_are_not_read_as_pages():
+    inkdigit("read", "crops/0.png", "--overlay=crops", "--stages=crops")
+    assert len(rows_of(inkdigit(*FIELDS, "--format=csv")[1])) == len(Reader(layout="field").read("crops")) == CROPS
+
+
 def test_stages_are_saved_for_each_page():
     assert inkdigit("read", "crops/0.png", "--stages=seen", "--only=handwritten")[0] == 0
     assert len(list(Path("seen").glob("0.png.1-*.stage.png"))) == 1
@@ -129,7 +134,7 @@ def test_a_stopped_job_goes_on_unless_its_files_or_settings_changed(monkeypatch,
     Path("out.csv").write_text("earlier results")
     watch = Interruption(monkeypatch, at="50.png")
     code, _, messages = inkdigit(*FIELDS, "-o", "out.csv", "--workers", "1")
-    assert (code, Path("out.csv").read_text()) == (130, "earlier results") and "goes on" in messages
+    assert (code, Path("out.csv").read_text()) == (130, "earlier results") and "resumes" in messages
 
     shutil.copy("crops/1.png", "crops/0.png")
     assert inkdigit(*FIELDS, "-o", "out.csv", *options)[0] == 0
@@ -162,7 +167,7 @@ def test_two_jobs_cannot_share_an_output():
 
 def test_processes_give_the_rows_that_threads_do(monkeypatch):
     threaded = inkdigit(*FIELDS, "--format", "json")[1]
-    monkeypatch.setattr(job, "_TASKS_A_PROCESS", 1)
+    monkeypatch.setattr(batch, "_TASKS_A_PROCESS", 1)
     assert inkdigit(*FIELDS, "--format", "json", "--workers", "2")[1] == threaded
 
 

@@ -1,4 +1,4 @@
-"""The results of a job so far, kept beside its output until that is whole, so that a stopped job can go on."""
+"""The results of a batch so far, kept beside its output until that is whole, so that a stopped batch can resume."""
 
 import hashlib
 import json
@@ -9,20 +9,20 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from inkdigit.core.errors import InkdigitError
-from inkdigit.reading.batch import Part
+from inkdigit.reading.batches.parts import Part
 from inkdigit.reading.results import Result
 
 _COMMIT_EVERY_S = 1.0
 
 
 class Journal:
-    """Results by part. A part is known only while its file and the job's `fingerprint` stay as they were."""
+    """Results by part. A part is known only while its file and the batch's `fingerprint` stay as they were."""
 
     def __init__(self, database: sqlite3.Connection, fingerprint: str) -> None:
         self._database = database
         self._fingerprint = hashlib.sha256(fingerprint.encode(errors="backslashreplace")).hexdigest()
         self._committed_at = time.monotonic()
-        # The one lock is held to the end, so a second job with the same output stops at once.
+        # The one lock is held to the end, so a second batch with the same output stops at once.
         database.executescript(
             "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE;"
             "CREATE TABLE IF NOT EXISTS parts (key BLOB PRIMARY KEY, results TEXT, failed INTEGER);"
@@ -47,7 +47,7 @@ class Journal:
         return [Result.from_dict(plain) for plain in json.loads(stored)]
 
     def _key(self, part: Part) -> bytes:
-        return hashlib.blake2b(f"{self._fingerprint}{part!a}".encode(), digest_size=16).digest()
+        return hashlib.blake2b(f"{self._fingerprint}{part[1:]!a}".encode(), digest_size=16).digest()
 
 
 @contextmanager

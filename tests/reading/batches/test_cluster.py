@@ -9,10 +9,9 @@ from command_line import inkdigit
 from distributed import Client, LocalCluster
 from PIL import Image
 
+from inkdigit.cli.read_settings import Settings
 from inkdigit.core import pool
 from inkdigit.datasets import load_test_set
-from inkdigit.jobs.job import Job
-from inkdigit.jobs.settings import Settings
 
 
 def test_a_killed_worker_loses_and_repeats_no_row(tmp_path, monkeypatch):
@@ -21,7 +20,7 @@ def test_a_killed_worker_loses_and_repeats_no_row(tmp_path, monkeypatch):
     for number, digit in enumerate(load_test_set().test.images[:320]):
         Image.fromarray(255 - digit).save(f"crops/{number}.png")
     settings = Settings(layout="field", range=(0, 5))
-    local = list(Job(["crops", "gone.png"], settings).results(lambda *_: None))
+    local = list(settings.batch(["crops", "gone.png"], settings.build()).results(lambda *_: None))
 
     with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster) as client:
         address = cluster.scheduler_address
@@ -30,8 +29,8 @@ def test_a_killed_worker_loses_and_repeats_no_row(tmp_path, monkeypatch):
         workers = [subprocess.Popen([*start, "--host=127.0.0.1"], cwd="crops") for _ in range(2)]
         try:
             client.wait_for_workers(2, timeout=120)
-            job = Job(["crops", "gone.png"], settings, cluster=address)
-            remote = list(job.results(lambda *_: workers[0].kill()))  # as the first task ends, with others under way
+            batch = settings.batch(["crops", "gone.png"], settings.build(), address)
+            remote = list(batch.results(lambda *_: workers[0].kill()))  # as the first task ends, with others under way
             assert len(client.nthreads()) == 1
         finally:
             for worker in workers:

@@ -1,25 +1,26 @@
 """How to read, as plain values, so that any process on any machine can build the same reader from them."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
+from inkdigit import __version__
 from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.core.tables import read_list
+from inkdigit.reading.batches import Batch
+from inkdigit.reading.batches.worker import PageReader
 from inkdigit.reading.reader import WEIGHTS, Layout, Reader
-from inkdigit.reading.results import Writing
+from inkdigit.reading.results import Result, Writing
 from inkdigit.reading.rules import Rules
-
-if TYPE_CHECKING:
-    from inkdigit.forms.reader import FormReader
 
 
 class Tools(NamedTuple):
-    """The readers that settings describe, and every file that they were built from."""
+    """The reader that settings describe, and every file that it was built from."""
 
-    reader: Reader
-    form: "FormReader | None"
+    reader: PageReader
     files: list[Path]
+    finish: Callable[[Iterable[Result]], Iterator[Result]] = iter  # sees all of a batch's results, in order
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,10 +40,25 @@ class Settings:
     overlay: Path | None = None
     stages: Path | None = None
 
-    def seen_from_anywhere(self) -> Self:
-        """Return these settings with absolute paths, for workers that started in another folder."""
-        paths: dict[str, Any] = {name: path.absolute() for name, path in vars(self).items() if isinstance(path, Path)}
-        return replace(self, **paths)
+    def __call__(self) -> PageReader:
+        """Return the reader, as a worker in another process needs it."""
+        return self.build().reader
+
+    def batch(self, paths: list[str], tools: Tools, cluster: str | None = None, workers: int | None = None) -> Batch:
+        """Return the batch that reads `paths` with the `tools` that `build` returned."""
+        stamps = [(path.stat().st_size, path.stat().st_mtime_ns) for path in tools.files]
+        # Workers may have started in another folder.
+        whole: dict[str, Any] = {name: path.absolute() for name, path in vars(self).items() if isinstance(path, Path)}
+        return Batch(
+            paths,
+            tools.reader,
+            fingerprint=repr((__version__, self, stamps)),
+            build=replace(self, **whole),
+            overlay=self.overlay,
+            stages=self.stages,
+            cluster=cluster,
+            workers=workers,
+        )
 
     def build(self) -> Tools:
         """Check the settings, and open what they name."""
@@ -54,11 +70,11 @@ class Settings:
         reader = Reader(self.model, layout=self.layout, max_error=self.max_error, rules=rules or None, only=self.only)
         files = [*sorted(WEIGHTS.glob("*.onnx")), *filter(None, (self.model, self.choices, self.template))]
         if not self.template:
-            return Tools(reader, None, files)
+            return Tools(reader, files)
         from inkdigit.forms.reader import FormReader
 
         form = FormReader(self.template, reader)
-        return Tools(reader, form, [*files, form.template.reference, *form.template.lists])
+        return Tools(form, [*files, form.template.reference, *form.template.lists], form.with_every_field)
 
     def _rules(self) -> Rules:
         if self.choices_column and not self.choices:

@@ -1,1 +1,0 @@
-"""A whole `inkdigit read` job: listing its files, spreading them over workers, and going on where it stopped."""
