@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from inkdigit.reading.recognition.judge import ALTERNATIVES, CLEARLY_WRITTEN, STEERING_ODDS
 from inkdigit.reading.results import Alternative, Result
-from inkdigit.reading.rules import Rules, values_of
+from inkdigit.reading.rules import Rules
+from inkdigit.reading.values import values_of
 
 _BEAM_WIDTH = 200
 
