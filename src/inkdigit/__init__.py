@@ -1,37 +1,62 @@
 """Read handwritten numbers, and train and compare digit classifiers."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from inkdigit.core.errors import InkdigitError, UsageError, naming_extras
 
 if TYPE_CHECKING:
+    from inkdigit.augment import Augmentation as Augmentation
+    from inkdigit.datasets import Dataset as Dataset
     from inkdigit.datasets import load_dataset as load_dataset
     from inkdigit.evaluation.ensembles import build_ensemble as build_ensemble
     from inkdigit.evaluation.evaluate import evaluate as evaluate
+    from inkdigit.evaluation.metrics import Scores as Scores
+    from inkdigit.evaluation.report import write_report as write_report
+    from inkdigit.forms.reader import FormReader
+    from inkdigit.forms.template import Template, load_template
+    from inkdigit.models import get_recipe as get_recipe
     from inkdigit.reader_training.tuning import tune as tune
     from inkdigit.reading.reader import Reader, read
-    from inkdigit.reading.results import Result
+    from inkdigit.reading.results import Alternative, Box, Result
+    from inkdigit.reading.results_file import load_results
     from inkdigit.reading.rules import Rules
+    from inkdigit.reading.writers import write_results
     from inkdigit.training.api import train as train
     from inkdigit.training.estimator import DigitClassifier as DigitClassifier
+    from inkdigit.training.runs import Run as Run
+    from inkdigit.training.runs import train_runs as train_runs
 
 __version__ = "0.1.0"
-__all__ = ["InkdigitError", "Reader", "Result", "Rules", "UsageError", "read"]  # what works without an extra
+# What works without the training extra.
+__all__ = [
+    "Alternative", "Box", "FormReader", "InkdigitError", "Reader", "Result", "Rules", "Template", "UsageError",
+    "load_results", "load_template", "read", "write_results",
+]  # fmt: skip
 
-# Names load on first use, so that `--help` is quick and reading never imports PyTorch.
-_HOMES = {
-    "DigitClassifier": "training.estimator",
-    "Reader": "reading.reader",
-    "Result": "reading.results",
-    "Rules": "reading.rules",
-    "build_ensemble": "evaluation.ensembles",
-    "evaluate": "evaluation.evaluate",
-    "load_dataset": "datasets",
-    "read": "reading.reader",
-    "train": "training.api",
-    "tune": "reader_training.tuning",
+# Names load on first use, so that `--help` is quick and reading never imports PyTorch. docs/api.md lists them.
+_NAMES = {
+    "augment": "Augmentation",
+    "datasets": "Dataset load_dataset",
+    "evaluation.ensembles": "build_ensemble",
+    "evaluation.evaluate": "evaluate",
+    "evaluation.metrics": "Scores",
+    "evaluation.report": "write_report",
+    "forms.reader": "FormReader",
+    "forms.template": "Template load_template",
+    "models": "get_recipe",
+    "reader_training.tuning": "tune",
+    "reading.reader": "Reader read",
+    "reading.results": "Alternative Box Result",
+    "reading.results_file": "load_results",
+    "reading.rules": "Rules",
+    "reading.writers": "write_results",
+    "training.api": "train",
+    "training.estimator": "DigitClassifier",
+    "training.runs": "Run train_runs",
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 
 
 def __getattr__(name: str) -> Any:
@@ -39,3 +64,8 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'inkdigit' has no attribute {name!r}")
     with naming_extras():
         return getattr(import_module(f"inkdigit.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    # help() fetches every name that is listed, so those of training are listed only if they can load.
+    return [*{*__all__, *(_HOMES if find_spec("torch") and find_spec("numba") else ())}, "__version__"]

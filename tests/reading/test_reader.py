@@ -76,7 +76,7 @@ def test_small_and_large_writing_is_found(shape, height):
 @pytest.mark.parametrize("name", ["photo.jpg", "field.png"])
 def test_light_ink_on_dark_gives_the_very_same_results(name):
     grey = load_page(EXAMPLES / name)
-    assert inkdigit.read(~grey) == inkdigit.read(grey)
+    assert inkdigit.Reader().read_page(~grey) == inkdigit.Reader().read_page(grey)
 
 
 @pytest.mark.parametrize("layout", ["auto", "field"])

@@ -1,4 +1,4 @@
-"""The one decoder: a path, bytes, an array or a PIL image becomes upright grey pages.
+"""The one decoder: a path, an open file, bytes, an array or a PIL image becomes upright grey pages.
 
 Everything here may be called from several threads at once. Light ink on dark stays as it is.
 
@@ -10,10 +10,10 @@ import io
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import IO, Any, BinaryIO, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from inkdigit.core.errors import InkdigitError
 
-Source = str | os.PathLike[str] | bytes | NDArray[Any] | Image.Image
+Source = str | os.PathLike[str] | IO[bytes] | bytes | NDArray[Any] | Image.Image
 Grey = NDArray[np.uint8]
 
 MAX_PIXELS = 210_000_000
@@ -64,10 +64,10 @@ class Document:
 
     def __init__(self, source: Source) -> None:
         self.name = name_of(source)
-        self._source = source
         self._image: Image.Image | None = None
         self._stream: BinaryIO | None = None
         with ExitStack() as stack, self._naming_the_cause():
+            self._source = detached(source)
             self._page_count = self._open(stack)
             if self._page_count > MAX_PAGES:
                 raise PictureError(f"it has more pages than the limit of {MAX_PAGES:,}; split the file")
@@ -107,7 +107,7 @@ class Document:
             self._image = source
             return 1
         if not isinstance(source, str | os.PathLike | bytes):
-            raise PictureError(f"a picture is a path, bytes, an array or a PIL image, not {type(source).__name__}")
+            raise PictureError(f"a picture is a path, file, bytes, array or PIL image, not {type(source).__name__}")
         self._stream = io.BytesIO(source) if isinstance(source, bytes) else stack.enter_context(Path(source).open("rb"))  # noqa: SIM115
         if not self._stream.seekable():  # a pipe
             self._stream = io.BytesIO(self._stream.read())
@@ -144,6 +144,18 @@ def load_page(source: Source, number: int = 1) -> Grey:
     """Return one page of `source`, counting from 1."""
     with Document(source) as document:
         return document.page(number)
+
+
+def detached(source: Source) -> Source:
+    """Return all the bytes of an open file or a buffer, which its owner may then close. Other sources stay."""
+    if isinstance(source, io.TextIOBase):
+        raise PictureError('the file is open as text; open it with the mode "rb"')
+    if hasattr(source, "read"):
+        stream: Any = source
+        with suppress(AttributeError, OSError):  # a pipe or a download has no start to go back to
+            stream.seek(0)
+        return bytes(stream.read())
+    return bytes(source) if isinstance(source, bytearray | memoryview) else source
 
 
 def name_of(source: Source) -> str:

@@ -52,7 +52,7 @@ def cell_text(result: Result) -> str:
 
 
 def _starts_another(result: Result, first: Result) -> bool:
-    """A file may be given twice, and pictures in memory have no name, so a page's first row again is a new page."""
+    """A file may be given twice, so a page's first row again is a new page."""
     is_repeat = result.field == first.field if result.field else result == first
     return is_repeat or (result.file, result.page) != (first.file, first.page)
 

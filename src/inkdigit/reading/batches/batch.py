@@ -8,10 +8,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 from inkdigit.core.errors import InkdigitError
-from inkdigit.core.images import Source
 from inkdigit.core.pool import Pool, open_pool, usable_cores
 from inkdigit.core.progress import Progress
-from inkdigit.reading.batches.parts import Part, parts_of, tasks_of
+from inkdigit.reading.batches.parts import Part, Sources, parts_of, tasks_of
 from inkdigit.reading.batches.worker import PageReader, ReadPage, read_part, read_task, read_task_elsewhere
 from inkdigit.reading.overlay import Drawings
 from inkdigit.reading.results import Result
@@ -20,7 +19,7 @@ from inkdigit.reading.results import Result
 _TASKS_A_PROCESS = 60
 
 
-def read_sources(sources: Iterable[Source], read_page: ReadPage, workers: int | None = None) -> Iterator[Result]:
+def read_sources(sources: Sources, read_page: ReadPage, workers: int | None = None) -> Iterator[Result]:
     """Yield the results of pictures, PDFs and folders as they come, drawing only a few sources ahead."""
 
     def read(task: list[Part]) -> list[Result]:

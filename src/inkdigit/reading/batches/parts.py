@@ -1,14 +1,18 @@
 """Divides the sources of a batch into parts, and groups the parts into tasks."""
 
 import os
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from inkdigit.core.folders import picture_files
-from inkdigit.core.images import Document, PictureError, Source, name_of
+from inkdigit.core.images import Document, PictureError, Source, detached, name_of
+
+Sources = Source | Iterable[Source] | Mapping[str, Source]  # the keys of a mapping name its pictures
 
 # Small crops travel together, since handing a task over costs about as much as reading one.
 _TASK_BYTES = 128_000
@@ -26,23 +30,14 @@ class Part(NamedTuple):
     modified_ns: int = 0
 
 
-def parts_of(sources: Iterable[Source], skipped: list[str] | None = None) -> Iterator[Part]:
+def parts_of(sources: Sources, skipped: list[str] | None = None) -> Iterator[Part]:
     """Yield the parts of pictures, PDFs and folders in order. `skipped` gains the other files in those folders."""
-    here = os.getcwd()  # noqa: PTH109 (here and below, a Path for each of 100,000 crops would double the wait)
-    for source in sources:
-        if not (path := name_of(source)):
-            size_bytes = source.nbytes if isinstance(source, np.ndarray) else _TASK_BYTES
-            yield from _split(Part(source, "", None, len(source) if isinstance(source, bytes) else size_bytes))
-            continue
-        # An empty folder stands for itself, and gets a row that says so.
-        for name in (os.path.isdir(path) and list(picture_files(path, skipped))) or [path]:  # noqa: PTH112
-            whole = os.path.join(here, name)  # noqa: PTH118 (workers may have started in another folder)
-            try:
-                stat = os.stat(whole)  # noqa: PTH116
-            except (OSError, ValueError):  # reading it will name the cause
-                yield Part(whole, name)
-            else:
-                yield from _split(Part(whole, name, None, stat.st_size, stat.st_mtime_ns))
+    named = sources.items() if isinstance(sources, Mapping) else (("", source) for source in _several(sources))
+    for number, (name, source) in enumerate(named, 1):
+        if path := name_of(source):
+            yield from _parts_on_disk(path, str(name) or path, skipped)
+        else:
+            yield from _split(_part_in_memory(source, str(name), number))
 
 
 def tasks_of(parts: Iterable[Part]) -> Iterator[list[Part]]:
@@ -57,6 +52,35 @@ def tasks_of(parts: Iterable[Part]) -> Iterator[list[Part]]:
             task, size_bytes = [], 0
     if task:
         yield task
+
+
+def _several(sources: Any) -> Iterable[Source]:
+    """Take a lone source for a list of one, since a path, a file and an array can all be iterated."""
+    is_picture = isinstance(sources, np.ndarray) and (sources.ndim == 2 or (sources.ndim == 3 and sources.shape[2] < 5))
+    is_lone = is_picture or isinstance(sources, str | bytes | bytearray | memoryview) or hasattr(sources, "read")
+    return [sources] if is_lone or not isinstance(sources, Iterable) else sources
+
+
+def _parts_on_disk(path: str, name: str, skipped: list[str] | None) -> Iterator[Part]:
+    here = "" if Path(path).is_absolute() else Path.cwd()  # workers may have started in another folder
+    # An empty folder stands for itself, and gets a row that says so.
+    for file in (Path(path).is_dir() and list(picture_files(path, skipped))) or [path]:
+        whole = os.path.join(here, file)  # noqa: PTH118 (a Path for each of 100,000 crops would double the wait)
+        size_bytes, modified_ns = 0, 0
+        with suppress(OSError, ValueError):  # reading it will name the cause
+            size_bytes, modified_ns = (stat := os.stat(whole)).st_size, stat.st_mtime_ns  # noqa: PTH116
+        yield from _split(Part(whole, name + file.removeprefix(path), None, size_bytes, modified_ns))
+
+
+def _part_in_memory(source: Source, name: str, number: int) -> Part:
+    """Name a picture by its place in the call and by a checksum, so that results of different calls differ too."""
+    own_name = getattr(source, "name", None)  # of an open file
+    content = b""
+    with suppress(Exception):  # reading it will name the cause
+        source = detached(source)
+        content = source if isinstance(source, bytes) else source.tobytes()  # type: ignore[union-attr]
+    name = name or (own_name if isinstance(own_name, str) else f"<picture {number}, {zlib.crc32(content):08x}>")
+    return Part(source, name, None, len(content))
 
 
 def _split(part: Part) -> list[Part]:
