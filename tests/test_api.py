@@ -25,5 +25,5 @@ def test_the_reference_page_has_a_row_for_every_name():
 
 def test_help_and_star_imports_need_no_extra():
     absent = "import sys; sys.modules.update(dict.fromkeys(['torch', 'numba', 'onnx', 'scipy', 'sklearn']))"
-    program = f"{absent}; from inkdigit import *; import inkdigit, pydoc; print(pydoc.render_doc(inkdigit))"
+    program = f"{absent}; from inkdigit import *; import inkdigit, pydoc; print(pydoc.plaintext.document(inkdigit))"
     assert "load_results" in subprocess.check_output([sys.executable, "-c", program], text=True)
