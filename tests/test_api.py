@@ -14,7 +14,7 @@ PUBLIC = {name for name in dir(inkdigit) if not name.startswith("_")}
 def test_every_name_loads_and_is_known_to_type_checkers():
     imports = [node for node in ast.walk(ast.parse(Path(inkdigit.__file__).read_text())) if hasattr(node, "module")]
     typed = {alias.name for node in imports if node.module.startswith("inkdigit") for alias in node.names}
-    assert typed - {"naming_extras"} == PUBLIC
+    assert typed - {"naming_extras", "prepare_environment"} == PUBLIC
     assert all(getattr(inkdigit, name).__doc__ for name in PUBLIC)
 
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from inkdigit.core.environment import prepare_environment
 from inkdigit.core.errors import InkdigitError, UsageError, naming_extras
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from inkdigit.training.estimator import DigitClassifier as DigitClassifier
     from inkdigit.training.runs import Run as Run
     from inkdigit.training.runs import train_runs as train_runs
+
+prepare_environment()
 
 __version__ = "0.1.0"
 # What works without the training extra.

@@ -1,18 +1,22 @@
 """Where work runs: this machine's threads or processes, or a Dask cluster, all behind one `Executor`."""
 
+import logging
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
+from inkdigit.core.environment import cpu_quota
 from inkdigit.core.errors import InkdigitError, UsageError
 
 CONNECT_TIMEOUT_S = 10
 WORKER_TIMEOUT_S = 60
+_WINDOWS_MAX_PROCESSES = 61  # as many as Python can wait for there
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -40,8 +44,9 @@ class Pool(NamedTuple):
 
 
 def usable_cores() -> int:
-    """Return how many cores this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return how many cores this process may run on and, in a container, has the time for."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, cpu_quota() or cores)
 
 
 @contextmanager
@@ -51,6 +56,8 @@ def open_pool(cluster: str | None = None, *, workers: int | None = None, process
     Tasks for processes or a cluster are module-level functions. Dask runs a lost worker's tasks again.
     """
     workers = workers or usable_cores()
+    if processes and sys.platform == "win32":
+        workers = min(workers, _WINDOWS_MAX_PROCESSES)
     local = _process_pool if processes else _thread_pool
     with _cluster_pool(cluster) if cluster else local(workers) as pool:
         yield pool
@@ -107,7 +114,7 @@ def _cluster_pool(address: str) -> Iterator[Pool]:
         client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InkdigitError(f"no Dask scheduler answers at {address}; start one with `dask scheduler`") from error
-    with client:
+    with _without_logs("distributed.client"), client:
         try:
             client.wait_for_workers(1, timeout=WORKER_TIMEOUT_S)
         except TimeoutError as error:
@@ -116,3 +123,17 @@ def _cluster_pool(address: str) -> Iterator[Pool]:
             yield Pool(client.get_executor(pure=False), sum(client.nthreads().values()))
         except distributed.KilledWorker as error:
             raise InkdigitError("one task killed several workers in turn; give the workers more memory") from error
+        except (CancelledError, distributed.client.ClosedClientError, distributed.comm.CommClosedError) as error:
+            raise InkdigitError(f"the scheduler at {address} stopped; start it, and run the command again") from error
+
+
+@contextmanager
+def _without_logs(name: str) -> Iterator[None]:
+    """Dask logs tracebacks for a lost connection, which ends here in one line anyway."""
+    logger = logging.getLogger(name)
+    level = logger.level
+    logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
