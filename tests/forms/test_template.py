@@ -62,7 +62,7 @@ def test_a_grid_expands_into_cells_that_sums_can_pick():
         (SMALLEST + "rows = 50", "cells under 4 pixels"),
         (SMALLEST + SMALLEST.split("\n", 1)[1], "2 fields are named 'votes'"),
         (SMALLEST + '[[sum]]\nparts = ["vote"]\nequals = 3', "sum 1: no field is named 'vote'"),
-        ("format_version = 2\nnovelty = 1\n" + SMALLEST, "newer inkdigit"),
+        ("format_version = 3\nnovelty = 1\n" + SMALLEST, "newer inkdigit"),
         (SMALLEST.split("\n", 1)[1], "names no picture"),
         ('reference = "blank.jpg"', "no .*field"),
     ],

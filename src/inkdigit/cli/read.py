@@ -39,7 +39,10 @@ def command(
     ] = "auto",
     model: Annotated[Path | None, Option(metavar="FILE", help="A model from `train`, `tune` or `ensemble`.")] = None,
     max_error: Annotated[float, Option(help="A reading with a greater chance of error is unsure.")] = 0.01,
-    template: Annotated[Path | None, Option(metavar="FORM.toml", help="Read the named fields of a form.")] = None,
+    template: Annotated[
+        list[Path] | None,
+        Option(metavar="FORM.toml", help="Read the named fields of a form. Give several to sort a mixed pile."),
+    ] = None,
     only: Annotated[
         Literal["handwritten", "printed"] | None, Option(help="Leave out the numbers of the other kind.")
     ] = None,
@@ -102,7 +105,7 @@ def command(
         choices=choices,
         choices_column=choices_column,
         luhn=luhn,
-        template=template,
+        templates=tuple(template or ()),
         only=only,
         overlay=overlay,
         stages=stages,
@@ -113,6 +116,8 @@ def command(
         _say(printable(f"Skipping {len(batch.skipped):,} not named as a picture or PDF, such as {batch.skipped[0]}"))
     statuses: Counter[str] = Counter()
     _write(batch, tools, output, format or format_for(output), rows, statuses)
+    for finding in tools.findings():
+        _say(printable(finding))
     if output:
         counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
         _say(f"Wrote {output}: {counts}")

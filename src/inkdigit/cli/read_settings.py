@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ class Tools(NamedTuple):
     reader: PageReader
     files: list[Path]
     finish: Callable[[Iterable[Result]], Iterator[Result]] = iter  # sees all of a batch's results, in order
+    findings: Callable[[], Iterable[str]] = tuple  # what `finish` has to say of the batch as a whole
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +37,7 @@ class Settings:
     choices: Path | None = None
     choices_column: str | None = None
     luhn: bool = False
-    template: Path | None = None
+    templates: tuple[Path, ...] = ()
     only: Writing | None = None
     overlay: Path | None = None
     stages: Path | None = None
@@ -49,6 +51,7 @@ class Settings:
         stamps = [(path.stat().st_size, path.stat().st_mtime_ns) for path in tools.files]
         # Workers may have started in another folder.
         whole: dict[str, Any] = {name: path.absolute() for name, path in vars(self).items() if isinstance(path, Path)}
+        whole["templates"] = tuple(path.absolute() for path in self.templates)
         return Batch(
             paths,
             tools.reader,
@@ -63,18 +66,20 @@ class Settings:
     def build(self) -> Tools:
         """Check the settings, and open what they name."""
         rules = self._rules()
-        if self.template and (rules or self.layout != "auto"):
+        if self.templates and (rules or self.layout != "auto"):
             raise UsageError("a template brings its own boxes and rules: drop --layout, and move rules to its fields")
-        if self.template and (self.only or self.stages):
+        if self.templates and (self.only or self.stages):
             raise UsageError("a template says where the numbers are, so --only and --stages do not apply")
         reader = Reader(self.model, layout=self.layout, max_error=self.max_error, rules=rules or None, only=self.only)
-        files = [*sorted(WEIGHTS.glob("*.onnx")), *filter(None, (self.model, self.choices, self.template))]
-        if not self.template:
+        files = [*sorted(WEIGHTS.glob("*.onnx")), *filter(None, (self.model, self.choices)), *self.templates]
+        if not self.templates:
             return Tools(reader, files)
+        from inkdigit.forms.piles import PileReport
         from inkdigit.forms.reader import FormReader
 
-        form = FormReader(self.template, reader)
-        return Tools(form, [*files, form.template.reference, *form.template.lists], form.with_every_field)
+        form, report = FormReader(self.templates, reader), PileReport()
+        files += [path for template in form.templates for path in (template.reference, *template.lists)]
+        return Tools(form, files, partial(form.finish, report=report), report.lines)
 
     def _rules(self) -> Rules:
         if self.choices_column and not self.choices:

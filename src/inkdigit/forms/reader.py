@@ -1,18 +1,22 @@
 """Reads the named fields of a form."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 
 from inkdigit.core.errors import UsageError
 from inkdigit.core.images import Grey, PictureError, Source, load_page
-from inkdigit.forms.alignment import Aligner, WrongPageError
+from inkdigit.forms.alignment import Aligner, Placement, WrongPageError
+from inkdigit.forms.checks import with_value
+from inkdigit.forms.doubts import doubted
 from inkdigit.forms.ink import Points, corners_of, matrix_between
+from inkdigit.forms.piles import PileReport, check_pile, forms_by_name
 from inkdigit.forms.sums import check_sums
-from inkdigit.forms.template import Field, Template, load_template
+from inkdigit.forms.template import Field, Template, load_template, template_from
 from inkdigit.reading.batches import read_sources
 from inkdigit.reading.reader import Reader
 from inkdigit.reading.recognition.judge import judge
@@ -22,46 +26,87 @@ from inkdigit.reading.results import Box, Result
 _OVERHANG = 0.15
 
 
-class FormReader:
-    """Reads pages of one form. Every page gives a row for every field. Thread-safe.
+TemplateSource = Template | Path | str | Mapping[str, Any]
 
-    form = FormReader("form.toml")
-    {result.field: result.text for result in form.read("sheet.jpg")}
+
+class FormReader:
+    """Reads pages of a form. Every page gives a row for every field. It may be shared by threads, or sent to a process.
+
+    A template is a file, a dict with the keys of one, or a `Template`. Given several, each page goes to its own form.
+
+        form = FormReader("form.toml")
+        {result.field: result.text for result in form.read("sheet.jpg")}
     """
 
-    def __init__(self, template: Template | Path | str, reader: Reader | None = None) -> None:
+    def __init__(self, template: TemplateSource | Sequence[TemplateSource], reader: Reader | None = None) -> None:
         """`reader` brings the model and `max_error`; the rules are the template's."""
-        self.template = template if isinstance(template, Template) else load_template(template)
-        self._reader = reader or Reader()
-        self._aligner = Aligner(_reference_of(self.template), [field.box for field in self.template.fields])
-        self._rules = {field.name: field.rules for field in self.template.fields}
+        given = [template] if isinstance(template, Template | Path | str | Mapping) else template
+        self.templates = tuple(map(_opened, given))
+        if not self.templates:
+            raise UsageError("a form reader needs a template")
+        if len(named := forms_by_name(self.templates)) < len(self.templates):
+            raise UsageError("two templates have one name, which results could not tell apart; rename one's file")
+        self.template = self.templates[0]
+        self._forms = [Form(one, name, reader or Reader()) for name, one in named.items()]
 
-    def read(self, source: Source) -> list[Result]:
-        """Read every page of a picture, PDF or folder."""
-        return list(self.read_many([source]))
+    def read(self, source: Source, report: PileReport | None = None) -> list[Result]:
+        """Read every page of a picture, PDF or folder, as one pile. `report` gains what is amiss in it as a whole."""
+        return list(self.read_many([source], report))
 
-    def read_many(self, sources: Iterable[Source]) -> Iterator[Result]:
-        """Read pictures, PDFs and folders on every core, yielding results in order."""
-        return self.with_every_field(read_sources(sources, self.read_page))
+    def read_many(self, sources: Iterable[Source], report: PileReport | None = None) -> Iterator[Result]:
+        """Read pictures, PDFs and folders as one pile, on every core, yielding results in order."""
+        return self.finish(read_sources(sources, self.read_page), report)
 
     def read_page(self, grey: Grey) -> list[Result]:
-        """Read one decoded page. If it is not this form, every field is `failed`."""
-        try:
-            placement = self._aligner.locate(grey)
-        except WrongPageError as error:
-            return list(self.with_every_field([Result(status="failed", reason=str(error))]))
+        """Read one decoded page, without the checks of a pile. If it is not this form, every field is `failed`."""
+        sheets, refusals = [], []
+        for form in self._forms:
+            try:
+                sheets.append((form, form.locate(grey)))
+            except WrongPageError as error:
+                refusals.append(str(error))
+        if not sheets:
+            reason = refusals[0] if len(refusals) == 1 else "the page is none of these forms"
+            return list(self.with_every_field([Result(status="failed", reason=reason)]))
+        form, sheet = max(sheets, key=lambda pair: pair[1].is_sure)
+        return form.read(grey, sheet)
+
+    def finish(self, results: Iterable[Result], report: PileReport | None = None) -> Iterator[Result]:
+        """Complete the results of `read_page` for a whole pile: see `with_every_field` and `check_pile`."""
+        return check_pile(self.templates, self.with_every_field(results), report)
+
+    def with_every_field(self, results: Iterable[Result]) -> Iterator[Result]:
+        """Repeat the one row of a page that failed as a whole for each field, if there is only one form."""
+        for result in results:
+            is_whole = not result.field and len(self.templates) == 1
+            yield from (_named(result, field) for field in self.template.fields) if is_whole else [result]
+
+
+def _opened(template: TemplateSource) -> Template:
+    if isinstance(template, Template):
+        return template
+    return template_from(template) if isinstance(template, Mapping) else load_template(template)
+
+
+class Form:
+    """One template, ready to read its pages."""
+
+    def __init__(self, template: Template, name: str, reader: Reader) -> None:
+        self.template, self._name, self._reader = template, name, reader
+        self.locate = Aligner(_reference_of(template), [field.box for field in template.fields]).locate
+
+    def read(self, grey: Grey, placement: Placement) -> list[Result]:
+        """Return a result for each field."""
         results = {
             field.name: _named(self._read_field(grey, field, corners), field)
             for field, corners in zip(self.template.fields, placement.corners, strict=True)
         }
         if not placement.is_sure:
-            results = {name: _doubted(result) for name, result in results.items()}
-        return list(check_sums(results, self.template.sums, self._rules).values())
-
-    def with_every_field(self, results: Iterable[Result]) -> Iterator[Result]:
-        """Repeat the one row of a page that failed as a whole for each field."""
-        for result in results:
-            yield from [result] if result.field else (_named(result, field) for field in self.template.fields)
+            reason = "much of the page's print differs from the reference"
+            results = {name: doubted(result, reason) for name, result in results.items()}
+        rules = self.template.rules
+        checked = check_sums(results, self.template.sums, rules, self._reader.max_error)
+        return [replace(with_value(result, rules[name]), form=self._name) for name, result in checked.items()]
 
     def _read_field(self, grey: Grey, field: Field, corners: Points | None) -> Result:
         if corners is None:
@@ -86,13 +131,6 @@ class FormReader:
         rightwards = corners[1] - corners[0]
         turn_deg = -90 * round(np.arctan2(rightwards[1], rightwards[0]) / (np.pi / 2)) % 360
         return replace(result, box=Box(left, top, right - left, bottom - top), turn_deg=turn_deg)
-
-
-def _doubted(result: Result) -> Result:
-    if result.status == "failed":
-        return result
-    reason = " | ".join(filter(None, ("much of the page's print differs from the reference", result.reason)))
-    return replace(result, status="unsure", reason=reason)
 
 
 def _named(result: Result, field: Field) -> Result:

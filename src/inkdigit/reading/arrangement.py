@@ -1,9 +1,11 @@
 """Arranges results as a table: a row a field, a row a sheet, or each ruled table as a grid."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
+from tempfile import TemporaryFile
 from typing import Literal, NamedTuple
 
 from inkdigit.core.errors import UsageError
@@ -71,16 +73,50 @@ def _by_sheet(results: Iterable[Result]) -> Arrangement:
         opening.append(page)
         if page[0].status != "failed" or page[0].field:
             break
-    names = [result.field for result in opening[-1] if result.field] if opening else []
+    listed: dict[str, dict[str, None]] = {}  # for each field, the headings of its class list
+    has_forms = bool(opening and opening[-1][0].form)
+    pages = chain(opening, pages)
+    if has_forms:  # a later page may bring other fields
+        pages = _spooled(pages, listed)
+    elif opening:
+        _note_fields(opening[-1], listed)
 
     def row(page: list[Result]) -> list[Cell]:
         by_name = {result.field: result for result in page if result.field or result.status != "failed"}
-        if by_name.keys() - names:
+        if by_name.keys() - listed.keys():
             raise UsageError("a row a sheet needs results that were all read with one template")
-        return [page[0].file, page[0].page, *map(by_name.get, names), *_verdict(by_name or {"": page[0]})]
+        cells: list[Cell] = [page[0].file, page[0].page, *[page[0].form] * has_forms]
+        for name, beside in listed.items():
+            cells += [by_name.get(name), *map(dict(by_name[name].listed if name in by_name else ()).get, beside)]
+        return cells + _verdict(by_name or {"": page[0]})
 
-    headings = [f"{name} (field)" if name in ("file", "page", *_VERDICT_COLUMNS) else name for name in names]
-    return Arrangement(["file", "page", *headings, *_VERDICT_COLUMNS], map(row, chain(opening, pages)))
+    header = ["file", "page", *["form"] * has_forms]
+    reserved = {*header, *_VERDICT_COLUMNS}
+    for name, beside in listed.items():
+        header.append(f"{name} (field)" if name in reserved else name)
+        header += [f"{name}.{one}" if one in {*reserved, *listed, *header} else one for one in beside]
+    return Arrangement([*header, *_VERDICT_COLUMNS], map(row, pages))
+
+
+def _note_fields(page: list[Result], listed: dict[str, dict[str, None]]) -> None:
+    for result in page:
+        if result.field:
+            listed.setdefault(result.field, {}).update(dict.fromkeys(dict(result.listed)))
+
+
+def _spooled(pages: Iterable[list[Result]], listed: dict[str, dict[str, None]]) -> Iterator[list[Result]]:
+    """Note the fields of all `pages` now, and return them again from a temporary file, so that memory stays flat."""
+    spool = TemporaryFile("w+", encoding="ascii")  # noqa: SIM115 (the generator closes it)
+    for page in pages:
+        _note_fields(page, listed)
+        print(json.dumps([result.to_dict() for result in page]), file=spool)
+
+    def again() -> Iterator[list[Result]]:
+        with spool:
+            spool.seek(0)
+            yield from (list(map(Result.from_dict, json.loads(line))) for line in spool)
+
+    return again()
 
 
 def _as_grids(results: Iterable[Result]) -> Arrangement:

@@ -1,5 +1,6 @@
 """The one results type: a row for each number, template field, empty page or failed file."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
@@ -45,6 +46,12 @@ class Result:
     column: int | None = None
     character_confidences: tuple[float, ...] = ()
     alternatives: tuple[Alternative, ...] = ()
+    # The rest come from a template.
+    form: str = ""  # its name, if pages were sorted among several
+    type: str = ""  # integer, decimal, id or date
+    value: str = ""  # what `text` stands for under that type: 6.5 for 6½, or 2022-12-16 for 16/12/22
+    listed: tuple[tuple[str, str], ...] = ()  # a class list's other columns for this entry, as headings and cells
+    fingerprint: str = dataclasses.field(default="", repr=False, compare=False)  # of the handwriting; in no output
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain data that `json.dumps` takes and `from_dict` loads."""
@@ -52,6 +59,7 @@ class Result:
             "character_confidences": list(self.character_confidences),
             "box": self.box._asdict() if self.box else None,
             "alternatives": [other._asdict() for other in self.alternatives],
+            "listed": dict(self.listed),
         }
 
     @classmethod
@@ -61,5 +69,6 @@ class Result:
             "box": Box(**plain["box"]) if plain.get("box") else None,
             "character_confidences": tuple(plain.get("character_confidences", ())),
             "alternatives": tuple(Alternative(**other) for other in plain.get("alternatives", ())),
+            "listed": tuple(plain.get("listed", {}).items()),
         }
         return cls(**(plain | typed))

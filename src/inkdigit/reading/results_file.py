@@ -13,7 +13,7 @@ FORMAT_VERSION = 2
 COLUMNS = (
     *("file", "page", "line", "field", "text", "confidence", "status", "x", "y", "width", "height", "reason"),
     *("alternatives", "table", "row", "column", "turn_deg", "character_confidences", "format_version"),
-    *("writing", "tilt_deg"),  # since version 2
+    *("writing", "tilt_deg", "form", "type", "value", "listed"),  # since version 2
 )
 _STATUSES = get_args(Status)
 _WRITINGS = ("", *get_args(Writing))
@@ -30,13 +30,14 @@ def to_cells(result: Result) -> list[str | float | None]:
         " | ".join(f"{text} ({_rounded(chance):.4f})".lstrip() for text, chance in result.alternatives),
         *(result.table, result.row, result.column, result.turn_deg),
         " ".join(f"{_rounded(chance):.4f}" for chance in result.character_confidences),
-        *(FORMAT_VERSION, result.writing, _tenths(result.tilt_deg)),
+        *(FORMAT_VERSION, result.writing, _tenths(result.tilt_deg), result.form, result.type, result.value),
+        json.dumps(dict(result.listed), ensure_ascii=False) if result.listed else "",
     ]
 
 
 def to_object(result: Result) -> dict[str, Any]:
     """Return the object that stands for `result` in a JSON file."""
-    return result.to_dict() | {
+    return {key: value for key, value in result.to_dict().items() if key != "fingerprint"} | {
         "confidence": _rounded(result.confidence),
         "character_confidences": [_rounded(chance) for chance in result.character_confidences],
         "alternatives": [{"text": text, "confidence": _rounded(chance)} for text, chance in result.alternatives],
@@ -100,6 +101,10 @@ def _from_cells(cells: dict[str, str]) -> Result:
         turn_deg=turn_deg or 0,
         tilt_deg=float(cells.get("tilt_deg", "").replace(",", ".") or 0),
         writing=cells.get("writing", "").lower(),  # type: ignore[arg-type]
+        form=cells.get("form", ""),
+        type=cells.get("type", ""),
+        value=cells.get("value", ""),
+        listed=_listed(cells.get("listed", "")),
         table=table,
         row=row,
         column=column,
@@ -108,6 +113,12 @@ def _from_cells(cells: dict[str, str]) -> Result:
             Alternative(text, float(chance)) for text, chance in _ALTERNATIVE.findall(cells.get("alternatives", ""))
         ),
     )
+
+
+def _listed(text: str) -> tuple[tuple[str, str], ...]:
+    if not isinstance(cells := json.loads(text or "{}"), dict):
+        raise ValueError(f"{text!r} stands where a list's columns belong")
+    return tuple((heading, str(cell)) for heading, cell in cells.items())
 
 
 def _whole(text: str) -> int:
