@@ -25,7 +25,7 @@ from inkdigit.evaluation.ensembles import combine
 from inkdigit.models import get_recipe
 from inkdigit.training import stacked
 from inkdigit.training.devices import find_device
-from inkdigit.training.engine import Job, Member
+from inkdigit.training.engine import Member, TrainingJob
 from inkdigit.training.networks import initial_network
 from inkdigit.training.runs import Run, train_runs
 
@@ -50,7 +50,9 @@ def time_stack(name: str, sets: list[str], data: Dataset, seconds: float) -> tup
     members = [Member(seed, named(each), initial_network(recipe, seed, 10)) for seed, each in enumerate(sets)]
     shared = {"train": data.train, "class_count": 10, "side_px": named(sets[0]).side, "total_steps": 10**6}
     began = time.perf_counter()
-    engine = stacked.engine_for(Job(recipe=recipe, members=tuple(members), device=find_device("cuda"), **shared))
+    engine = stacked.engine_for(
+        TrainingJob(recipe=recipe, members=tuple(members), device=find_device("cuda"), **shared)
+    )
     engine.advance(0, 32)
     ready = time.perf_counter()
     engine.advance(32, 64)
@@ -87,18 +89,18 @@ def stacks(data: Dataset, seconds: float) -> Iterator[Line]:
 
 
 def fast(data: Dataset, seconds: float) -> Iterator[Line]:
-    """Train each seed alone, beside the sprint."""
-    sprints = [plain_torch.sprint("cuda") for _ in SEEDS]
+    """Train each seed alone, beside the baseline."""
+    baselines = [plain_torch.one_epoch("cuda") for _ in SEEDS]
     runs = [next(train_runs([Run(get_recipe("fast"), seed)], data, device="cuda")) for seed in SEEDS]
-    sprint_seconds = statistics.median(sprint["train_seconds"] for sprint in sprints)
+    baseline_seconds = statistics.median(baseline["train_seconds"] for baseline in baselines)
     train_seconds = statistics.median(run.train_seconds for run in runs)
     yield {
         "fast_seconds": round(train_seconds, 4),
-        "sprint_seconds": sprint_seconds,
-        "times_sprint": round(sprint_seconds / train_seconds, 1),
+        "baseline_seconds": baseline_seconds,
+        "times_faster": round(baseline_seconds / train_seconds, 1),
         "target": 10,
         "fast_accuracy_pct": round(100 * statistics.mean(run.test_accuracy for run in runs), 3),
-        "sprint_accuracy_pct": round(statistics.mean(sprint["accuracy"] for sprint in sprints), 3),
+        "baseline_accuracy_pct": round(statistics.mean(baseline["accuracy"] for baseline in baselines), 3),
         "setup_seconds": [round(run.setup_seconds, 2) for run in runs],
     }
 

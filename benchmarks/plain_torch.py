@@ -2,8 +2,8 @@
 
 The data sits on the device as one tensor, so no DataLoader slows the baseline down.
 
-    plain_torch.py lenet|network3|dropconnect [--device cuda] [--graphs]   samples/s for a Tabik et al. network
-    plain_torch.py sprint [--device cuda]                                  the fastest published recipe for 99%
+    plain_torch.py NETWORK [--device cuda] [--graphs]   samples a second of one of the papers' networks
+    plain_torch.py one-epoch [--device cuda]            the fastest published recipe for 99%
 """
 
 import argparse
@@ -16,7 +16,7 @@ from torch import nn
 
 from inkdigit.datasets import load_dataset
 
-BATCHES = {"lenet": 64, "network3": 10, "dropconnect": 128}
+BATCHES = {"lenet": 64, "network3": 10, "dropconnect": 128, "highway": 1000}
 
 
 def load(name: str, device: str) -> tuple[torch.Tensor, torch.Tensor]:
@@ -37,6 +37,10 @@ def trunk(a: int, b: int, act: type[nn.Module]) -> list[nn.Module]:
 
 
 def network(name: str) -> nn.Module:
+    if name == "highway":
+        from inkdigit.models import get_recipe
+
+        return get_recipe(name).network.build(28, 10).to(memory_format=torch.channels_last)
     if name == "lenet":
         return nn.Sequential(*trunk(20, 50, nn.Identity), nn.Linear(800, 500), nn.ReLU(), nn.Linear(500, 10))
     if name == "network3":
@@ -72,17 +76,17 @@ def throughput(name: str, batch: int, device: str, graphs: bool, seconds: float)
         with torch.cuda.graph(graph):
             eager_step()
         step = graph.replay
-    for _ in range(5):
+    for _ in range(min(5, 2000 // batch)):
         step()
     start, steps = now(device), 0
     while now(device) - start < seconds:
-        for _ in range(200 if device == "cuda" else 5):
+        for _ in range(200 if device == "cuda" else 1):
             step()
             steps += 1
     return steps * batch / (now(device) - start)
 
 
-def sprint(device: str) -> dict[str, float]:
+def one_epoch(device: str) -> dict[str, float]:
     """The sizes and settings published in tuomaso/train_mnist_fast: one epoch, one cycle. The second run counts."""
     (images, labels), (test_images, test_labels) = (
         (x.sub(0.1307).div(0.3081), y) for x, y in (load("train", device), load("test", device))
@@ -120,15 +124,15 @@ def sprint(device: str) -> dict[str, float]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("job", choices=["sprint", *BATCHES])
+    parser.add_argument("job", choices=["one-epoch", *BATCHES])
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--graphs", action="store_true", help="replay each step as a CUDA graph")
     parser.add_argument("--seconds", type=float, default=3)
     args = parser.parse_args()
     torch.manual_seed(0)
     torch.backends.cudnn.benchmark = True
-    if args.job == "sprint":
-        print(json.dumps(sprint(args.device)))
+    if args.job == "one-epoch":
+        print(json.dumps(one_epoch(args.device)))
     else:
         rate = throughput(args.job, BATCHES[args.job], args.device, args.graphs, args.seconds)
         print(json.dumps({"samples_per_second": rate}))

@@ -49,26 +49,26 @@ def train(recipe: str, *options: object, **environment: str) -> Line:
 
 
 @cache
-def sprint() -> Line:
-    return output_of(sys.executable, HERE / "plain_torch.py", "sprint")
+def one_epoch() -> Line:
+    return output_of(sys.executable, HERE / "plain_torch.py", "one-epoch")
 
 
-def race(recipe: str, seeds: int, accuracy_pct: float, sprints: float, options: argparse.Namespace) -> Line:
-    """Train to the end with several seeds. The target is a mean accuracy within so many times the sprint's time."""
-    baseline = sprint()
+def race(recipe: str, seeds: int, accuracy_pct: float, time_ratio: float, options: argparse.Namespace) -> Line:
+    """Train to the end with several seeds. The target is a mean accuracy within so many times the baseline's time."""
+    baseline = one_epoch()
     runs = [train(recipe, "--seed", seed) for seed in options.seeds or range(seeds)]
     accuracies = [round(100 * run["test_accuracy"], 2) for run in runs]
     seconds = statistics.mean(run["train_seconds"] for run in runs)
     return {
-        "sprint_seconds": baseline["train_seconds"],
-        "sprint_accuracy_pct": baseline["accuracy"],
+        "baseline_seconds": baseline["train_seconds"],
+        "baseline_accuracy_pct": baseline["accuracy"],
         "seconds": round(seconds, 2),
-        "sprints": round(seconds / baseline["train_seconds"], 3),
+        "time_ratio": round(seconds / baseline["train_seconds"], 3),
         "accuracies_pct": accuracies,
         "mean_accuracy_pct": round(statistics.mean(accuracies), 3),
         "setup_seconds": round(statistics.median(run["setup_seconds"] for run in runs), 1),
-        "target": f"{accuracy_pct}% in {sprints} sprints",
-        "met": statistics.mean(accuracies) >= accuracy_pct and seconds <= sprints * baseline["train_seconds"],
+        "target": f"{accuracy_pct}% in {time_ratio} times the baseline's time",
+        "met": statistics.mean(accuracies) >= accuracy_pct and seconds <= time_ratio * baseline["train_seconds"],
     }
 
 
@@ -119,6 +119,7 @@ CPU_LINES = {
     "lenet": partial(throughput, "lenet", 800, "rotation-elastic", 2.5),
     "network3": partial(throughput, "network3", 3000, "original", 2.5),
     "dropconnect": partial(throughput, "dropconnect", 250, "original", 10),
+    "highway": partial(throughput, "highway", 20, "original", 2.5),
     "warp": warp,
     "balanced": partial(race, "balanced", 3, 99.6, 4.6),
 }

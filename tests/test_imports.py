@@ -12,7 +12,7 @@ import inkdigit
 
 ROOT = Path(inkdigit.__file__).parent
 READING = ["core", "reading", "forms", "review"]
-TRAINING = ["datasets", "augment", "systems", "evaluation", "models", "training", "studies", "reader_training"]
+TRAINING = ["datasets", "augment", "evaluation", "models", "training", "studies", "reader_training"]
 FOR_TRAINING_ONLY = {"inkdigit.core.jit", "inkdigit.core.graphs"}
 ORDER = [*READING, *TRAINING, "cli"]
 HEAVY = {"torch", "numba", "onnx", "scipy", "sklearn", "matplotlib"}
@@ -42,7 +42,7 @@ def test_each_part_imports_only_earlier_ones():
 
 def test_no_modules_import_each_other_in_a_circle():
     needs = {
-        module: {name if name in MODULES else name.rpartition(".")[0] for name in imported(file, at_start_only=True)}
+        module: {name if name in MODULES else name.rpartition(".")[0] for name in imported(file)}
         for module, file in MODULES.items()
     }
     assert set(TopologicalSorter(needs).static_order()) >= set(MODULES)

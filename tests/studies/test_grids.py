@@ -10,10 +10,11 @@ from stand_in_backbones import write_alexnet
 
 from inkdigit.augment import PAPER_SETS
 from inkdigit.studies import running
-from inkdigit.studies.plan import Plan, select, study_data
+from inkdigit.studies.plan import Plan, study_data
 from inkdigit.studies.published import published
 from inkdigit.studies.running import STUDIES, run_study
 from inkdigit.studies.store import Finished, Record, Store
+from inkdigit.studies.study import select
 from inkdigit.studies.worker import plan_trainings
 
 

@@ -18,7 +18,7 @@ def check_version(name: object, version: float, newest: int, error: type[Inkdigi
         raise error(f"{name} was written by a newer inkdigit; upgrade to open it")
 
 
-_TRAINING_MODULES = {"torch", "numba", "llvmlite", "onnx", "sklearn", "scipy", "matplotlib", "safetensors"}
+_TRAINING_MODULES = {"torch", "numba", "llvmlite", "onnx", "sklearn", "matplotlib", "safetensors"}
 _TRAINING_MODULES |= {"huggingface_hub", "threadpoolctl"}
 
 

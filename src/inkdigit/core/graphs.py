@@ -44,8 +44,3 @@ class GraphBuilder:
             self.constants,
         )
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
-
-
-def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
-    """Return a node's attributes as plain values."""
-    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}

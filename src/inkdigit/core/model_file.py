@@ -50,11 +50,6 @@ class Model:
     def __init__(self, source: Path | str | bytes, threads: int = 0) -> None:
         """Open a file or its bytes. `threads` serve one `run`; 0 takes every core."""
         self.name = "the model" if isinstance(source, bytes) else str(source)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 4
-        # A model that points to other files must not get to read them.
-        options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
         try:
             content = source if isinstance(source, bytes) else Path(source).read_bytes()
         except OSError as error:
@@ -63,7 +58,7 @@ class Model:
         if found and after[:8] != _checksum(before, after):
             raise InkdigitError(f"{self.name} is damaged: its checksum does not match")
         try:
-            self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+            self._session = open_session(content, threads)
             metadata = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise InkdigitError(f"{self.name} is damaged, or is not a self-contained ONNX model") from error
@@ -76,6 +71,16 @@ class Model:
         """Return the graph's outputs for one batch."""
         outputs: list[NDArray[np.float32]] = self._session.run(None, {self._input: batch})
         return outputs
+
+
+def open_session(content: bytes, threads: int = 0) -> Any:
+    """Return ONNX Runtime's session for the bytes of a graph, on the CPU."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    # A model that points to other files must not get to read them.
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
+    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
 
 
 def write_model(path: Path, graph: onnx.ModelProto, info: ModelInfo) -> None:
@@ -116,4 +121,6 @@ def _parse(metadata: str | None, name: str) -> ModelInfo:
         raise InkdigitError(f"{name} has damaged metadata")
     if info.kind not in get_args(Kind):
         raise InkdigitError(f"{name} holds an unknown kind of model, {info.kind!r}")
+    if info.kind == "classifier":  # The first files named their data, and did not say what it holds.
+        info.origin.setdefault("western_digits", info.origin.get("data") == "mnist")
     return info

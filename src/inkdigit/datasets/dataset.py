@@ -59,3 +59,4 @@ class Dataset:
     classes: tuple[str, ...]
     train: Split
     test: Split
+    western_digits: bool = False  # known to hold the digits 0 to 9 as the shipped reader knows them

@@ -18,6 +18,7 @@ from inkdigit.datasets.sources import read_splits, role_of
 # What is held out for testing where the data names no test images: MNIST's own proportion.
 TEST_SHARE = 1 / 7
 DIGITS = tuple("0123456789")
+MNIST_FINGERPRINT = "d18cfd466eb143ac"  # of its training images and labels
 
 
 def load_dataset(source: str | Path = "mnist") -> Dataset:
@@ -29,7 +30,7 @@ def load_dataset(source: str | Path = "mnist") -> Dataset:
     (60000, 28, 28)
     """
     if source == "mnist":
-        return Dataset("mnist", DIGITS, _mnist_split("train"), _mnist_split("t10k"))
+        return Dataset("mnist", DIGITS, _mnist_split("train"), _mnist_split("t10k"), western_digits=True)
     data = _load(source)
     if not len(data.train):
         raise InkdigitError(f"{source} has test images only")
@@ -44,7 +45,7 @@ def load_test_set(source: str | Path = "mnist", origins: Iterable[dict[str, Any]
     """
     if source == "mnist":
         test = _mnist_split("t10k")  # The training images would take six times as long to unpack.
-        return Dataset("mnist", DIGITS, test.take(slice(0)), test)
+        return Dataset("mnist", DIGITS, test.take(slice(0)), test, western_digits=True)
     data = _load(source)
     trained_on = json.dumps(list(origins))  # searched as text, since an ensemble nests the origins of its members
     if not len(data.test):

@@ -7,7 +7,6 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 import onnx
-import onnxruntime
 from numpy.typing import NDArray
 from onnx import compose, inliner, version_converter
 
@@ -15,7 +14,7 @@ from inkdigit import __version__
 from inkdigit.core.calibration import Calibration
 from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.core.graphs import OPSET, PIXELS, GraphBuilder
-from inkdigit.core.model_file import ModelInfo, serialise
+from inkdigit.core.model_file import ModelInfo, open_session, serialise
 from inkdigit.evaluation.evaluate import Source, open_classifier
 
 Rule = Literal["vote", "sum", "max"]
@@ -58,16 +57,20 @@ def combine(scores: Sequence[NDArray[np.float32]], rule: Rule) -> NDArray[np.flo
     """Return what an ensemble gives where its members give `scores`, each (images, classes)."""
     graph, classes = GraphBuilder(), scores[0].shape[1]
     model = graph.model(_decide(graph, PIXELS, rule, classes), shape=(len(scores), "N", classes))
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    session = open_session(model.SerializeToString(), threads=1)
     return np.asarray(session.run(None, {PIXELS: np.stack(scores)})[0])
 
 
 def _origin(rule: Rule, members: list[dict[str, Any]]) -> dict[str, Any]:
-    origin = {"recipe": "ensemble", "rule": rule, "members": members, "versions": {"inkdigit": __version__}}
+    origin: dict[str, Any] = {
+        "recipe": "ensemble",
+        "rule": rule,
+        "members": members,
+        "versions": {"inkdigit": __version__},
+    }
     if all(member.get("data") == members[0].get("data") for member in members):
         origin["data"] = members[0].get("data", "")
+    origin["western_digits"] = all(member["western_digits"] for member in members)
     totals = [name for name in ("train_seconds", "samples_seen") if all(name in member for member in members)]
     return origin | {name: sum(member[name] for member in members) for name in totals}
 

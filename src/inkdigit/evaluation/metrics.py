@@ -1,10 +1,8 @@
 """What a classifier's scores say about it: accuracy, confusion, per-class rates, calibration and a paired test."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -127,10 +125,9 @@ class Scores:
 
 def wilson_interval(successes: int, trials: int) -> Interval:
     """Return Wilson's score interval, which unlike the normal one stays honest near 100%."""
-    z = NormalDist().inv_cdf((1 + CONFIDENCE_LEVEL) / 2)
-    centre = (successes + z**2 / 2) / (trials + z**2)
-    reach = z * math.sqrt(successes * (trials - successes) / trials + z**2 / 4) / (trials + z**2)
-    return Interval(centre - reach if successes else 0.0, centre + reach if successes < trials else 1.0)
+    from scipy.stats import binomtest  # Its import takes longer than a short training, which needs no interval.
+
+    return Interval(*map(float, binomtest(successes, trials).proportion_ci(CONFIDENCE_LEVEL, "wilson")))
 
 
 def class_rates(confusion: NDArray[np.int64]) -> list[ClassRates]:
@@ -159,14 +156,11 @@ def class_rates(confusion: NDArray[np.int64]) -> list[ClassRates]:
 
 def paired_test(first: Scores, second: Scores) -> PairedTest:
     """Return how likely so lopsided a split of the disagreements is, if two models are equally good."""
+    from scipy.stats import binomtest
+
     only_first, only_second = int((first.right & ~second.right).sum()), int((second.right & ~first.right).sum())
     tosses = only_first + only_second
-    log_all = math.lgamma(tosses + 1) - tosses * math.log(2)
-    tail = sum(
-        math.exp(log_all - math.lgamma(heads + 1) - math.lgamma(tosses - heads + 1))
-        for heads in range(min(only_first, only_second) + 1)
-    )
-    return PairedTest(only_first, only_second, min(1.0, 2 * tail))
+    return PairedTest(only_first, only_second, float(binomtest(only_first, tosses).pvalue) if tosses else 1.0)
 
 
 def _share(part: int, whole: int) -> float | None:

@@ -1,36 +1,31 @@
 """From PyTorch modules to the graph of a model file."""
 
-from __future__ import annotations
-
 import io
 import threading
 import warnings
-from typing import TYPE_CHECKING
 
+import onnx
 import torch
 from torch import Tensor, nn
 
 from inkdigit.augment.device import center
+from inkdigit.core.graphs import OPSET
 from inkdigit.datasets import SIDE_PX
 
-if TYPE_CHECKING:
-    import onnx
-
-OPSET = 17
 _EXPORTER = threading.Lock()  # PyTorch's exporter keeps its state in globals.
 
 
 class Classifier(nn.Module):
     """A trained network as its model file has it: from pixels (N, 28, 28) to probabilities."""
 
-    def __init__(self, network: nn.Module, centered: bool) -> None:
+    def __init__(self, network: nn.Module, centered: bool = False, temperature: float = 1.0) -> None:
         super().__init__()
         self.network = network
-        self.centered = centered
+        self.centered, self.temperature = centered, temperature
 
     def forward(self, pixels: Tensor) -> Tensor:
         logits: Tensor = self.network((center(pixels) if self.centered else pixels).unsqueeze(1))
-        return logits.softmax(1)
+        return (logits / self.temperature).softmax(1)
 
 
 def to_onnx(classifier: nn.Module) -> onnx.ModelProto:
@@ -44,8 +39,6 @@ def trace_graph(
     module: nn.Module, example: Tensor, input_name: str, output_name: str, dynamic_axes: dict[str, dict[int, str]]
 ) -> onnx.ModelProto:
     """Return the graph of what `module` does to `example`. `dynamic_axes` names the sizes that may vary."""
-    import onnx
-
     content = io.BytesIO()
     with _EXPORTER, warnings.catch_warnings():
         # Tracing takes a fraction of a second, where the exporter that deprecates it takes longer than `fast` trains.

@@ -110,7 +110,7 @@ class NetworkRecipe(Recipe):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lesson:
+class FitInputs:
     """What a `DirectRecipe` learns from. It may score `data.test` for a curve, and must choose nothing by it."""
 
     data: Dataset
@@ -143,5 +143,5 @@ class DirectRecipe(Recipe, ABC):
     """A system with a solver of its own, such as an SVM, in place of steps on batches."""
 
     @abstractmethod
-    def fit(self, lesson: Lesson) -> Fitted:
+    def fit(self, inputs: FitInputs) -> Fitted:
         """Train one classifier."""

@@ -9,9 +9,10 @@ from inkdigit.evaluation.figures import Panel, curve_panels, line_figure
 from inkdigit.evaluation.wording import NOTHING
 from inkdigit.models import get_recipe
 from inkdigit.studies.outputs import Output, Picture, Table, mean_fact, mean_text, percent_right, spread
-from inkdigit.studies.plan import Scale, Study, Trial
+from inkdigit.studies.plan import Scale, Trial
 from inkdigit.studies.published import published
 from inkdigit.studies.store import Record, Store
+from inkdigit.studies.study import Study
 
 MODES = {f"highway-{mode}": mode for mode in ("tflearn", "highway", "plain")}
 # Each model's recipe, with the steps that the quick scale gives it.

@@ -11,9 +11,10 @@ from inkdigit.evaluation.metrics import ClassRates, class_rates
 from inkdigit.models import get_recipe
 from inkdigit.studies import outputs
 from inkdigit.studies.outputs import NOT_RUN, Output, Picture, Table, mean_fact, mean_text, percent_right, spread
-from inkdigit.studies.plan import Scale, Study, Trial
+from inkdigit.studies.plan import Scale, Trial
 from inkdigit.studies.published import published, published_confusion, published_rows
 from inkdigit.studies.store import Record, Store
+from inkdigit.studies.study import Study
 
 MODELS = {
     name + suffix: get_recipe(name).with_settings(scaling=scaling)

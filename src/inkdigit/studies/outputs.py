@@ -15,7 +15,6 @@ from inkdigit.datasets import Dataset
 from inkdigit.evaluation.figures import Tile, render, tile_figure
 from inkdigit.evaluation.metrics import Scores
 from inkdigit.evaluation.wording import NOTHING
-from inkdigit.studies.plan import Study
 from inkdigit.studies.store import Record, Store
 
 NOT_RUN = "not run"
@@ -50,14 +49,14 @@ class Picture:
 Output = Table | Picture
 
 
-def write_outputs(study: Study, store: Store, data: Dataset) -> list[Table]:
+def write_outputs(title: str, quick_note: str, outputs: Iterable[Output], store: Store) -> list[Table]:
     """Write every table and figure, and return the tables."""
     plan = store.plan
     scale = "reduced" if plan.scale == "quick" else "changed" if plan.settings else "full"
     suffix = "" if scale == "full" else f" ({scale})"
-    page = [f"# {study.citation}{suffix}", *_preamble(study, store)]
+    page = [f"# {title}{suffix}", *_preamble(quick_note, store)]
     tables = []
-    for output in study.outputs(store, data):
+    for output in outputs:
         page.append(f"## {output.title}{suffix}")
         if isinstance(output, Table):
             tables.append(replace(output, title=output.title + suffix))
@@ -81,10 +80,10 @@ def write_outputs(study: Study, store: Store, data: Dataset) -> list[Table]:
     return tables
 
 
-def _preamble(study: Study, store: Store) -> Iterable[str]:
+def _preamble(quick_note: str, store: Store) -> Iterable[str]:
     plan, runs = store.plan, store.records.values()
     if plan.scale == "quick":
-        yield f"**Reduced scale: {study.quick_note} These results do not test the published ones.**"
+        yield f"**Reduced scale: {quick_note} These results do not test the published ones.**"
     yield f"Made by `inkdigit study {plan}`, from {len(runs)} runs."
     yield f"Protocol `{plan.protocol}`: {PROTOCOLS[plan.protocol]}."
     machines = {

@@ -1,19 +1,11 @@
-"""What a study is: trials to train, and the tables and figures to make of them."""
+"""What a study trains: its trials, its plan and its data."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from inkdigit.core.errors import UsageError
 from inkdigit.datasets import Dataset, load_dataset
 from inkdigit.models.recipe import Protocol, Recipe
-
-if TYPE_CHECKING:
-    from inkdigit.studies.outputs import Output
-    from inkdigit.studies.store import Store
 
 Scale = Literal["quick", "full"]
 
@@ -37,19 +29,6 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Study:
-    """A paper's grid and outputs."""
-
-    citation: str
-    trials: Callable[[Scale], Iterator[Trial]]
-    outputs: Callable[[Store, Dataset], Iterator[Output]]
-    quick_note: str  # how the quick scale differs from the paper
-    quick_seeds: int = 1
-    quick_images: tuple[int, int] | None = None  # the quick scale takes only so many training and test images
-    shares_features: bool = False  # its runs share one extraction, so they take turns with every core
-
-
-@dataclass(frozen=True)
 class Plan:
     """All that makes the runs of one folder comparable. `settings` change every recipe, as `train --set` does."""
 
@@ -63,19 +42,6 @@ class Plan:
         return f"{self.study} --scale {self.scale} --protocol {self.protocol}{changes}"
 
 
-def select(study: Study, plan: Plan, models: Sequence[str], sets: Sequence[str], seeds: int | None) -> list[Trial]:
-    """Return the trials of some models and training sets, or of all if none is named, for each of the first seeds."""
-    grid = list(study.trials(plan.scale))
-    _check_names("model", models, [trial.model for trial in grid])
-    grid = [trial for trial in grid if trial.model in models or not (models or trial.on_request)]
-    _check_names("training set", sets, [trial.recipe.augment for trial in grid])
-    grid = [trial for trial in grid if not sets or trial.recipe.augment in sets]
-    if seeds is None:
-        seeds = study.quick_seeds if plan.scale == "quick" else 5
-    grid = [replace(trial, recipe=trial.recipe.with_settings(**plan.settings)) for trial in grid]
-    return [replace(trial, seed=seed) for trial in grid for seed in range(seeds)]
-
-
 @cache
 def study_data(images: tuple[int, int] | None) -> Dataset:
     """Return MNIST, or an even sample of so many of its training and test images."""
@@ -85,9 +51,4 @@ def study_data(images: tuple[int, int] | None) -> Dataset:
     train, test = (
         split.hold_out(1 - n / len(split))[0] for split, n in zip((mnist.train, mnist.test), images, strict=True)
     )
-    return Dataset("mnist sample", mnist.classes, train, test)
-
-
-def _check_names(kind: str, asked: Sequence[str], known: list[str]) -> None:
-    if unknown := [name for name in asked if name not in known]:
-        raise UsageError(f"this grid has no {kind} {unknown[0]!r}; choose from {', '.join(dict.fromkeys(known))}")
+    return replace(mnist, name="mnist sample", train=train, test=test)

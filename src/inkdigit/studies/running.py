@@ -16,9 +16,10 @@ from inkdigit.datasets import Dataset
 from inkdigit.models.recipe import NetworkRecipe
 from inkdigit.studies import adate, mohapatra, shima, tabik
 from inkdigit.studies.outputs import Table, write_outputs
-from inkdigit.studies.plan import Plan, select, study_data
+from inkdigit.studies.plan import Plan, study_data
 from inkdigit.studies.store import Finished, Record, Store
-from inkdigit.studies.worker import Setting, Training, plan_trainings, train, train_on_one_core
+from inkdigit.studies.study import select
+from inkdigit.studies.worker import Training, WorkerOptions, plan_trainings, train, train_on_one_core
 from inkdigit.training.devices import find_device
 
 STUDIES = {"tabik": tabik.STUDY, "adate": adate.STUDY, "shima": shima.STUDY, "mohapatra": mohapatra.STUDY}
@@ -62,7 +63,7 @@ def run_study(
     store = Store(Path(folder), plan)
     images = study.quick_images if plan.scale == "quick" else None
     data = study_data(images)
-    setting = Setting(
+    options = WorkerOptions(
         protocol=plan.protocol,
         images=images,
         device=device,
@@ -72,11 +73,11 @@ def run_study(
     trainings = plan_trainings(trial for trial in trials if trial.name not in store.records)
     workers = min(workers or usable_cores(), len(trainings))
     if not trainings or (not cluster and (on_gpu or study.shares_features)):
-        results = train(trainings, setting, progress)
+        results = train(trainings, options, progress)
     elif not cluster and workers == 1:
-        results = (finished for each in trainings for finished in train_on_one_core([each], setting, progress))
+        results = (finished for each in trainings for finished in train_on_one_core([each], options, progress))
     else:
-        results = _pooled(trainings, setting, cluster, workers, stacked=on_gpu)
+        results = _pooled(trainings, options, cluster, workers, stacked=on_gpu)
 
     forecast = _Forecast(trainings, data, plan)
     on_step(Step(None, sum(trial.name in store.records for trial in trials), len(trials), None))
@@ -87,27 +88,27 @@ def run_study(
             on_step(Step(finished.record, done, len(trials), forecast.seconds_left(finished.record)))
     if not store.records:
         raise UsageError(f"{folder} holds no runs yet, and --seeds 0 trains none")
-    return write_outputs(study, store, data)
+    return write_outputs(study.citation, study.quick_note, study.outputs(store, data), store)
 
 
 def _pooled(
-    trainings: list[Training], setting: Setting, cluster: str | None, workers: int, stacked: bool
+    trainings: list[Training], options: WorkerOptions, cluster: str | None, workers: int, stacked: bool
 ) -> Generator[Finished]:
     """Yield results from workers. A task is one training, or for a GPU all those of one model."""
     by_model = groupby(trainings, key=lambda training: training.trials[-1].model)
     tasks = [list(group) for _, group in by_model] if stacked else [[training] for training in trainings]
     with open_pool(cluster, workers=workers, processes=True) as pool:
         # A cluster gets every task at once, so that workers that join later find some.
-        yield from _as_they_end(pool, tasks, setting, len(tasks) if cluster else workers)
+        yield from _as_they_end(pool, tasks, options, len(tasks) if cluster else workers)
 
 
-def _as_they_end(pool: Pool, tasks: list[list[Training]], setting: Setting, at_once: int) -> Iterator[Finished]:
+def _as_they_end(pool: Pool, tasks: list[list[Training]], options: WorkerOptions, at_once: int) -> Iterator[Finished]:
     queue = iter(tasks)
     running: set[Future[list[Finished]]] = set()
     try:
         while True:
             running |= {
-                pool.executor.submit(train_on_one_core, task, setting) for task in islice(queue, at_once - len(running))
+                pool.executor.submit(train_on_one_core, task, options) for task in islice(queue, at_once - len(running))
             }
             if not running:
                 return

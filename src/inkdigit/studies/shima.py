@@ -12,9 +12,10 @@ from inkdigit.evaluation.wording import NOTHING
 from inkdigit.models import get_recipe
 from inkdigit.studies import outputs
 from inkdigit.studies.outputs import NOT_RUN, Output, Picture, Table, mean_fact, mean_text, percent_right, spread
-from inkdigit.studies.plan import Scale, Study, Trial
+from inkdigit.studies.plan import Scale, Trial
 from inkdigit.studies.published import published, published_confusion
 from inkdigit.studies.store import Record, Store
+from inkdigit.studies.study import Study
 
 MODELS = ("alexnet-svm", "resnet18-svm")
 FRACTIONS = ("0.1", "0.3", "0.5", "0.7", "0.9", "1.0")

@@ -15,9 +15,10 @@ from inkdigit.evaluation.wording import NOTHING
 from inkdigit.models import get_recipe
 from inkdigit.studies import outputs
 from inkdigit.studies.outputs import NOT_RUN, Output, Picture, Table, mean_fact, percent_right, spread
-from inkdigit.studies.plan import Scale, Study, Trial
+from inkdigit.studies.plan import Scale, Trial
 from inkdigit.studies.published import published
 from inkdigit.studies.store import Record, Store
+from inkdigit.studies.study import Study
 
 
 class Column(NamedTuple):

@@ -31,7 +31,7 @@ class Training:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setting:
+class WorkerOptions:
     """What a worker needs beside its trainings. Only `checkpoints` touches its disk."""
 
     protocol: Protocol
@@ -59,30 +59,34 @@ def plan_trainings(trials: Iterable[Trial]) -> list[Training]:
     return trainings
 
 
-def train(trainings: Iterable[Training], setting: Setting, progress: Progress | None = None) -> Generator[Finished]:
+def train(
+    trainings: Iterable[Training], options: WorkerOptions, progress: Progress | None = None
+) -> Generator[Finished]:
     """Yield each trial as it ends. The loop gets them together, so on a GPU it stacks those that it can."""
     for curve_points, group in groupby(trainings, key=lambda training: training.trials[0].curve_points):
         by_run = {id(training.run): training for training in group}
         for trained in train_runs(
             [training.run for training in by_run.values()],
-            study_data(setting.images),
-            protocol=setting.protocol,
-            device=setting.device,
-            checkpoints=setting.checkpoints,
+            study_data(options.images),
+            protocol=options.protocol,
+            device=options.device,
+            checkpoints=options.checkpoints,
             progress=progress,
             curve_points=curve_points,
         ):
             for trial, stage in zip(by_run[id(trained.run)].trials, (*trained.snapshots, trained), strict=True):
-                yield _finished(trial, replace(stage, run=Run(trial.recipe, trial.seed)), setting.keep_models)
+                yield _finished(trial, replace(stage, run=Run(trial.recipe, trial.seed)), options.keep_models)
 
 
-def train_on_one_core(trainings: list[Training], setting: Setting, progress: Progress | None = None) -> list[Finished]:
+def train_on_one_core(
+    trainings: list[Training], options: WorkerOptions, progress: Progress | None = None
+) -> list[Finished]:
     """The task of a pool's worker. One thread also makes a result the same however many workers there are."""
     with _TURN:
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
-            return list(train(trainings, setting, progress))
+            return list(train(trainings, options, progress))
         finally:
             torch.set_num_threads(threads)
 

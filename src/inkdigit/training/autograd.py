@@ -13,7 +13,7 @@ from inkdigit.augment import sample_indices
 from inkdigit.augment.device import Augmenter
 from inkdigit.augment.draws import MASK_STREAM, draw, stream_key
 from inkdigit.models.masks import Masking, set_mask_keys
-from inkdigit.training.engine import Job
+from inkdigit.training.engine import TrainingJob
 from inkdigit.training.networks import own_random_state
 from inkdigit.training.precision import prefers_bfloat16
 from inkdigit.training.updates import updates_for
@@ -22,7 +22,7 @@ from inkdigit.training.updates import updates_for
 BLOCK_SAMPLES = {"cpu": 4096, "cuda": 32768}
 
 
-def engine_for(job: Job) -> "AutogradEngine | None":
+def engine_for(job: TrainingJob) -> "AutogradEngine | None":
     """Return the engine for a job of one run. It does not stack runs."""
     return AutogradEngine(job) if len(job.members) == 1 else None
 
@@ -30,7 +30,7 @@ def engine_for(job: Job) -> "AutogradEngine | None":
 class AutogradEngine:
     """Channels-last training of one network. On CUDA a step is one replayed graph, in bfloat16 where there is any."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: TrainingJob) -> None:
         (self.member,) = job.members
         self.job = job
         self.on_cuda = job.device.type == "cuda"
@@ -118,9 +118,9 @@ class AutogradEngine:
                 update.step(rate)
             self.network.zero_grad()
             if self.average is not self.network:
-                gaps = torch._foreach_sub(self.weights, self.averages)
-                torch._foreach_mul_(gaps, share)
-                torch._foreach_add_(self.averages, gaps)
+                differences = torch._foreach_sub(self.weights, self.averages)
+                torch._foreach_mul_(differences, share)
+                torch._foreach_add_(self.averages, differences)
             self.totals += torch.stack([loss, (logits.argmax(1) == labels).float().mean()])
             self.cursor += 1
 
@@ -147,7 +147,7 @@ def _float_tensors(network: nn.Module) -> list[Tensor]:
     return [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
 
 
-def _sampler(job: Job) -> Callable[[NDArray[np.int64]], tuple[Tensor, Tensor]]:
+def _sampler(job: TrainingJob) -> Callable[[NDArray[np.int64]], tuple[Tensor, Tensor]]:
     """Return the function from positions in a run's stream of samples to their pixels and labels."""
     augmentation, seed = job.members[0].augmentation, job.members[0].seed
     originals = len(job.train)

@@ -6,10 +6,10 @@ import torch
 
 from inkdigit.core.errors import UsageError
 from inkdigit.training import autograd
-from inkdigit.training.engine import Engine, Job
+from inkdigit.training.engine import Engine, TrainingJob
 
 # Returns an engine for a job, or None if it cannot train that job.
-EngineMaker = Callable[[Job], Engine | None]
+EngineMaker = Callable[[TrainingJob], Engine | None]
 
 
 def find_device(name: str | torch.device) -> torch.device:
@@ -24,7 +24,7 @@ def find_device(name: str | torch.device) -> torch.device:
     return torch.device("cuda", int(index) if index else torch.cuda.current_device())
 
 
-def fastest_engine(job: Job) -> Engine | None:
+def fastest_engine(job: TrainingJob) -> Engine | None:
     """Return the quickest engine for `job`, or None if its runs must be trained one at a time."""
     if job.device.type == "cuda":
         from inkdigit.training import stacked

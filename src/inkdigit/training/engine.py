@@ -22,7 +22,7 @@ class Member:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Job:
+class TrainingJob:
     """Runs that advance in step. They share everything but their seeds and augmentation sets."""
 
     recipe: NetworkRecipe  # Its set is the first member's: read each member's own.

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import nn
 
 from inkdigit.augment import named
 from inkdigit.augment.device import Augmenter, center
@@ -21,7 +21,7 @@ from inkdigit.datasets import Split
 from inkdigit.models.export import Classifier, to_onnx
 from inkdigit.models.layers import SubtractMean
 from inkdigit.models.recipe import NetworkRecipe
-from inkdigit.systems.sharpness import fit_sharpness
+from inkdigit.models.temperature import fit_temperature
 
 if TYPE_CHECKING:
     import onnx
@@ -66,19 +66,19 @@ def set_mean_image(networks: list[nn.Module], train: Split, centered: bool) -> N
         layer.mean.copy_(total / len(train))
 
 
-def predict(network: nn.Module, centered: bool, device: torch.device, images: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """Return the probabilities that the network's model file would give. `network` is left as it is."""
-    classifier = Classifier(copy.deepcopy(network), centered).eval()
+def predict(classifier: Classifier, device: torch.device, images: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """Return the probabilities that the classifier's model file would give. `classifier` is left as it is."""
+    classifier = copy.deepcopy(classifier).eval()
     classifier.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     batches = torch.tensor(np.ascontiguousarray(images), device=device).split(SCORING_BATCH[device.type])
     with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         return torch.cat([classifier(batch.float()) for batch in batches]).cpu().numpy()
 
 
-def sharpened(network: nn.Module, centered: bool, device: torch.device, validation: Split) -> nn.Module:
-    """Return `network` with its logits scaled to suit the validation images, to undo the doubt of label smoothing."""
-    scores = predict(network, centered, device, validation.images)
-    return _Sharpened(network, fit_sharpness(np.log(scores + np.float32(1e-30)), validation.labels))
+def scale_temperature(classifier: Classifier, device: torch.device, validation: Split) -> None:
+    """Fit the classifier's temperature to the validation images, since label smoothing leaves it underconfident."""
+    scores = predict(classifier, device, validation.images)
+    classifier.temperature = fit_temperature(np.log(scores + np.float32(1e-30)), validation.labels)
 
 
 def distorted(train: Split, device: torch.device) -> Split:
@@ -88,19 +88,8 @@ def distorted(train: Split, device: torch.device) -> Split:
     return Split(warp(torch.arange(STAND_INS, device=device)[None])[0].cpu().numpy(), some.labels)
 
 
-class _Sharpened(nn.Module):
-    def __init__(self, network: nn.Module, factor: float) -> None:
-        super().__init__()
-        self.network = network
-        self.factor = factor
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        logits: Tensor = self.network(pixels)
-        return logits * self.factor
-
-
-def export(network: nn.Module, centered: bool) -> onnx.ModelProto:
+def export(classifier: Classifier) -> onnx.ModelProto:
     """Return the graph of a trained network on the CPU."""
-    if not all(parameter.isfinite().all() for parameter in network.parameters()):
+    if not all(parameter.isfinite().all() for parameter in classifier.parameters()):
         raise InkdigitError("training diverged, and left no model; try a lower rate")
-    return to_onnx(Classifier(network, centered))
+    return to_onnx(classifier)

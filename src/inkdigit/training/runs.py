@@ -16,11 +16,12 @@ from torch import nn
 from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.core.progress import Progress
 from inkdigit.datasets import Dataset, Split
-from inkdigit.models.recipe import DirectRecipe, Fitted, Lesson, NetworkRecipe, Protocol, Recipe
+from inkdigit.models.export import Classifier
+from inkdigit.models.recipe import DirectRecipe, FitInputs, Fitted, NetworkRecipe, Protocol, Recipe
 from inkdigit.training import networks
 from inkdigit.training.autograd import AutogradEngine
 from inkdigit.training.devices import EngineMaker, fastest_engine, find_device
-from inkdigit.training.engine import Engine, Job, Member
+from inkdigit.training.engine import Engine, Member, TrainingJob
 from inkdigit.training.loop import Budget, Outcome, run_loop
 from inkdigit.training.trained import Run, Trained, accuracy
 
@@ -93,7 +94,7 @@ class _Trainer:
     def _fit_directly(self, run: Run) -> Trained:
         assert isinstance(run.recipe, DirectRecipe)
         train, validation = self.split(run.recipe)
-        lesson = Lesson(
+        inputs = FitInputs(
             data=self.data,
             train=train,
             validation=validation,
@@ -102,7 +103,7 @@ class _Trainer:
             device=self.device,
             progress=self.progress,
         )
-        return self._trained(run, run.recipe.fit(lesson), train, validation)
+        return self._trained(run, run.recipe.fit(inputs), train, validation)
 
     def _train_together(self, runs: list[Run], shared: NetworkRecipe) -> Iterator[Trained]:
         train, validation = self.split(replace(shared, steps=1))
@@ -147,7 +148,7 @@ class _Trainer:
         if checkpoint:
             checkpoint.unlink(missing_ok=True)
 
-    def _job(self, runs: list[Run], shared: NetworkRecipe, train: Split) -> Job:
+    def _job(self, runs: list[Run], shared: NetworkRecipe, train: Split) -> TrainingJob:
         classes, first = len(self.data.classes), runs[0].recipe
         recipe = replace(shared, augment=first.augment, elastic=first.elastic)
         members = tuple(
@@ -155,7 +156,7 @@ class _Trainer:
             for run in runs
         )
         networks.set_mean_image([member.network for member in members], train, recipe.augmentation().centered)
-        return Job(
+        return TrainingJob(
             recipe=recipe,
             members=members,
             train=train,
@@ -174,11 +175,11 @@ class _Trainer:
         facts = (settings, layout, self.data.train.fingerprint, self.protocol, self.device.type, self.curve_points)
         return Path(self.checkpoints) / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}.safetensors"
 
-    def _measure(self, job: Job, validation: Split, network: nn.Module) -> dict[str, float]:
-        figures = {}
+    def _measure(self, job: TrainingJob, validation: Split, network: nn.Module) -> dict[str, float]:
+        classifier, figures = Classifier(network, job.members[0].augmentation.centered), {}
         for name, split in (("validation", validation), ("test", self.data.test)):
             if len(split):
-                scores = networks.predict(network, job.members[0].augmentation.centered, self.device, split.images)
+                scores = networks.predict(classifier, self.device, split.images)
                 figures[f"{name}_loss"] = -float(np.log(scores[np.arange(len(split)), split.labels] + 1e-30).mean())
                 figures[f"{name}_accuracy"] = accuracy(scores, split) or 0.0
         return figures
@@ -195,18 +196,19 @@ class _Trainer:
         )
 
 
-def _fitted(job: Job, outcome: Outcome, member: int, step: int, validation: Split) -> Fitted:
+def _fitted(job: TrainingJob, outcome: Outcome, member: int, step: int, validation: Split) -> Fitted:
     """Return one member as it was after `step` steps, with the whole job's time up to then."""
     network = outcome.network(job.members[member].network, member, step)
     centered = job.members[member].augmentation.centered
+    classifier = Classifier(network, centered)
     if job.recipe.label_smoothing:
         unseen = validation if len(validation) else networks.distorted(job.train, job.device)
-        network = networks.sharpened(network, centered, job.device, unseen)
+        networks.scale_temperature(classifier, job.device, unseen)
     whole = outcome.history.curves[member]
     curves = {name: values[: whole["step"].index(step) + 1] for name, values in whole.items()}
     return Fitted(
-        graph=partial(networks.export, network, centered),
-        predict=partial(networks.predict, network, centered, job.device),
+        graph=partial(networks.export, classifier),
+        predict=partial(networks.predict, classifier, job.device),
         samples_seen=step * job.recipe.batch_size,
         train_seconds=curves.pop("train_seconds")[-1],
         curves=curves,

@@ -145,6 +145,7 @@ class Trained:
             "seed": self.run.seed,
             "protocol": self.protocol,
             "data": self.data.name,
+            "western_digits": self.data.western_digits,
             "data_fingerprint": self.data.train.fingerprint,
             "train_images": len(self.train),
             "validation_images": len(self.validation),

@@ -14,7 +14,7 @@ from inkdigit.models import get_recipe
 from inkdigit.models.optimisers import Constant, Sgd
 from inkdigit.training.autograd import AutogradEngine
 from inkdigit.training.cpu.engine import engine_for
-from inkdigit.training.engine import Job, Member
+from inkdigit.training.engine import Member, TrainingJob
 from inkdigit.training.networks import initial_network, set_mean_image
 
 SEED = 5
@@ -29,7 +29,7 @@ def job_for(recipe, classes=10, network=None):
     augmentation = recipe.augmentation()
     network = network or initial_network(recipe, SEED, classes)
     set_mean_image([network], digits(), augmentation.centered)
-    return Job(
+    return TrainingJob(
         recipe=recipe,
         members=(Member(SEED, augmentation, network),),
         train=digits(),

@@ -10,7 +10,7 @@ from inkdigit.models import get_recipe
 from inkdigit.models.optimisers import Sgd
 from inkdigit.training.autograd import AutogradEngine
 from inkdigit.training.cpu.engine import CpuEngine
-from inkdigit.training.engine import Job, Member
+from inkdigit.training.engine import Member, TrainingJob
 from inkdigit.training.networks import initial_network
 
 
@@ -30,7 +30,7 @@ def two_steps(engine_type, recipe):
     for vector in (each for each in network.parameters() if each.ndim == 1):
         vector.detach().normal_(generator=generator)  # opens some gates, and takes ELU well below zero
     before = {name: tensor.clone() for name, tensor in network.state_dict().items() if tensor.is_floating_point()}
-    job = Job(
+    job = TrainingJob(
         recipe=recipe,
         members=(Member(1, augmentation, network),),
         train=few_digits().train,

@@ -4,7 +4,7 @@ import torch
 from inkdigit.augment import named
 from inkdigit.datasets import load_dataset
 from inkdigit.models import get_recipe
-from inkdigit.training.engine import Job, Member
+from inkdigit.training.engine import Member, TrainingJob
 from inkdigit.training.networks import initial_network, set_mean_image
 
 
@@ -26,6 +26,6 @@ def make_job(few_digits):
         augmentation = members[0].augmentation
         set_mean_image([member.network for member in members], few_digits, augmentation.centered)
         shared = {"train": few_digits, "class_count": 10, "side_px": augmentation.side, "total_steps": 100}
-        return Job(recipe=recipe, members=tuple(members), device=torch.device(device), **shared)
+        return TrainingJob(recipe=recipe, members=tuple(members), device=torch.device(device), **shared)
 
     return make

@@ -23,7 +23,7 @@ class Activation(Layer):
         self.out = Maps(zeros(*source.values.shape), source.gradient, source.channels)
         self.bias = None if bias is None else updater.adopt(bias, source.width)
         self.floor = np.array([0 if relu else -np.inf], np.float32)
-        self.line = zeros(2, source.width)  # each channel's slope and shift
+        self.line = zeros(2, source.width)  # each channel's scale and shift
         self.line[0] = 1
         self.sums, self.parts = zeros(2, source.width), zeros(program.lanes, 2, source.width)
 
@@ -37,8 +37,8 @@ class Activation(Layer):
 
     def backward(self) -> None:
         for lane, samples in self.samples:
-            slopes = self.out.slopes[samples]
-            self._pass(lane, samples, routines.activate_back, self.parts[lane], slopes, self.line, self.floor)
+            upstream = self.out.grad[samples]
+            self._pass(lane, samples, routines.activate_back, self.parts[lane], upstream, self.line, self.floor)
 
     def gather(self) -> None:
         plan_sum(self.program, 0, self.sums, self.parts)
@@ -79,7 +79,7 @@ class BatchNorm(Activation):
         plane = zeros(3, self.source.width)
         self._meet(routines.fit_norm_back, plane, self.sums, self.line, self.moments)
         for lane, samples in self.samples:
-            self._pass(lane, samples, routines.norm_back, self.out.slopes[samples], plane)
+            self._pass(lane, samples, routines.norm_back, self.out.grad[samples], plane)
 
     def gather(self) -> None:
         """Nothing is left to add up."""

@@ -27,7 +27,7 @@ class Frame(Layer):
     def backward(self) -> None:
         if self.source.gradient is not None:
             for lane, samples in self.samples:
-                plan_move(self.program, lane, *self._views(self.out.slopes, self.source.slopes, samples)[::-1])
+                plan_move(self.program, lane, *self._views(self.out.grad, self.source.grad, samples)[::-1])
 
     def _views(self, framed: Floats, bare: Floats, samples: slice) -> tuple[View, View]:
         lines = View.of(bare[samples].reshape(-1, bare[0, 0].size))
@@ -69,14 +69,14 @@ class Convolution(Layer):
     def backward(self) -> None:
         if self.source.gradient is not None:
             for lane, samples in self.samples:
-                self.program.add(lane, routines.clear, self.source.slopes[samples], self.source.slopes[samples].size)
+                self.program.add(lane, routines.clear, self.source.grad[samples], self.source.grad[samples].size)
         for lane, rows in self._blocks():
             self._backward(lane, rows)
 
     def prepare(self) -> None:
         if self.source.gradient is not None:
             for lane, rows in self.program.shares(len(self.filters)):
-                columns = View.of(self.weights.matrix).turned
+                columns = View.of(self.weights.matrix).transposed
                 plan_move(self.program, lane, self._unpadded(self.filters)[rows, :], columns[rows, :])
 
     def gather(self) -> None:
@@ -92,11 +92,13 @@ class Convolution(Layer):
         return starts[:, None]
 
     def _backward(self, lane: int, rows: slice) -> None:
-        slopes = View.of(self.out.slopes)[rows, :]
-        plan_product(self.program, lane, View.of(self.parts[lane]), self.patches[rows, :].turned, slopes, add=True)
+        upstream = View.of(self.out.grad)[rows, :]
+        plan_product(
+            self.program, lane, View.of(self.parts[lane]), self.patches[rows, :].transposed, upstream, add=True
+        )
         if self.source.gradient is not None:
             out = View(self.source.gradient, self.origins[rows], self.wide_patch)
-            plan_product(self.program, lane, out, slopes[:, : self.out.channels], View.of(self.filters), add=True)
+            plan_product(self.program, lane, out, upstream[:, : self.out.channels], View.of(self.filters), add=True)
 
     def _blocks(self) -> list[tuple[int, slice]]:
         """Return each lane with blocks of its output pixels."""
@@ -132,7 +134,7 @@ class PooledConvolution(Convolution):
     def update(self) -> None:
         for lane, rows in self.program.shares(len(self.gradient)):
             out = View.of(self.gradient)[rows, : self.out.channels]
-            plan_move(self.program, lane, out, self._unpadded(self.summed).turned[rows, :])
+            plan_move(self.program, lane, out, self._unpadded(self.summed).transposed[rows, :])
         super().update()
 
     def _starts(self, starts: Offsets) -> Offsets:
@@ -141,10 +143,10 @@ class PooledConvolution(Convolution):
         return np.append(starts, starts[-1])[: 2 * windows].reshape(-1, 2)
 
     def _backward(self, lane: int, rows: slice) -> None:
-        slopes = View.of(self.out.slopes)[rows, : self.out.channels].turned
-        sizes = *slopes.shape, len(self.wide_patch)
+        upstream = View.of(self.out.grad)[rows, : self.out.channels].transposed
+        sizes = *upstream.shape, len(self.wide_patch)
         patches = self.source.values, self.routes, self.wide_patch
-        self.program.add(lane, multiply_routed, View.of(self.parts[lane]), slopes, *patches, *sizes, True)
+        self.program.add(lane, multiply_routed, View.of(self.parts[lane]), upstream, *patches, *sizes, True)
         if self.source.gradient is not None:
             targets = self.source.gradient, self.routes, self.wide_patch
-            self.program.add(lane, scatter_routed, *targets, slopes, self.filters, *sizes)
+            self.program.add(lane, scatter_routed, *targets, upstream, self.filters, *sizes)

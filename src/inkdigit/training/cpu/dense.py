@@ -21,7 +21,7 @@ class Dense(Layer):
         self.inputs = source.flattened(source.values)
         self.input_shares = program.shares(module.in_features, BLOCK_INPUTS // 2)
         # The input's gradient, with a row for each input, so that lanes never write to the same cache line.
-        self.turned_gradient = zeros(module.in_features, padded(self.batch))
+        self.transposed_gradient = zeros(module.in_features, padded(self.batch))
 
     def forward(self) -> None:
         program, weights = self.program, View.of(self.weights.matrix)
@@ -37,18 +37,20 @@ class Dense(Layer):
 
     def backward(self) -> None:
         program, outputs = self.program, self.out.channels
-        slopes, turned_slopes = View.of(self.out.slopes), View.of(zeros(outputs, padded(self.batch)))
+        upstream, transposed_upstream = View.of(self.out.grad), View.of(zeros(outputs, padded(self.batch)))
         program.barrier()
         for lane, rows in program.shares(outputs):
-            plan_move(program, lane, turned_slopes[rows, : self.batch], slopes.turned[rows, :])
+            plan_move(program, lane, transposed_upstream[rows, : self.batch], upstream.transposed[rows, :])
         program.barrier()
         weights = View.of(self.weights.matrix)[:, :outputs]
         for lane, share in self.input_shares:
             scratch = zeros(BLOCK_INPUTS, self.out.width)
             for rows in blocks(share, BLOCK_INPUTS):
                 gradient = scratch[: rows.stop - rows.start]
-                plan_product(program, lane, View.of(self.turned_gradient[rows]), weights[rows, :], turned_slopes)
-                plan_product(program, lane, View.of(gradient), self.inputs.turned[rows, :], slopes)
+                plan_product(
+                    program, lane, View.of(self.transposed_gradient[rows]), weights[rows, :], transposed_upstream
+                )
+                plan_product(program, lane, View.of(gradient), self.inputs.transposed[rows, :], upstream)
                 self.updater.plan(program, lane, self.weights, rows, gradient)
         self._hand_back()
 
@@ -56,6 +58,6 @@ class Dense(Layer):
         """Return the input's gradient to the lanes that own the samples."""
         self.program.barrier()
         if self.source.gradient is not None:
-            out, gradient = self.source.flattened(self.source.gradient), View.of(self.turned_gradient)
+            out, gradient = self.source.flattened(self.source.gradient), View.of(self.transposed_gradient)
             for lane, samples in self.samples:
-                plan_move(self.program, lane, out.turned[:, samples], gradient[:, samples])
+                plan_move(self.program, lane, out.transposed[:, samples], gradient[:, samples])

@@ -19,14 +19,14 @@ from inkdigit.training.cpu.layer import Maps
 from inkdigit.training.cpu.program import Program, blocks, zeros
 from inkdigit.training.cpu.translation import UnsupportedError, take, translate
 from inkdigit.training.cpu.updates import SETTINGS_SHAPE, Updater
-from inkdigit.training.engine import Job
+from inkdigit.training.engine import TrainingJob
 
 MAX_LANES = 8
 LANE_SAMPLES = 8  # the fewest samples that repay a lane's own copy of the convolutions' gradients
 BLOCK_SAMPLES = 8192  # drawn at a time
 
 
-def engine_for(job: Job) -> "CpuEngine | None":
+def engine_for(job: TrainingJob) -> "CpuEngine | None":
     """Return the engine for a job of one run on the CPU, or None if its network needs PyTorch."""
     is_sequence = type(job.members[0].network) in (nn.Sequential, ShiftAveraged)
     if job.device.type != "cpu" or len(job.members) != 1 or not is_sequence:
@@ -40,7 +40,7 @@ def engine_for(job: Job) -> "CpuEngine | None":
 class CpuEngine:
     """Trains one network on as many threads as PyTorch would use. The result does not depend on their number."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: TrainingJob) -> None:
         self.job, (self.member,) = job, job.members
         modules = deque(self.member.network.children())
         batch, masks = job.recipe.batch_size, sum(isinstance(module, Masking) for module in modules)
@@ -120,7 +120,7 @@ class CpuEngine:
             layer.forward()
         for lane, span in program.shares(batch):
             labels = self.record["labels"][0, span]
-            operands = logits.slopes[span], self.scores[span], logits.values[span], labels, smoothing
+            operands = logits.grad[span], self.scores[span], logits.values[span], labels, smoothing
             program.add(lane, routines.cross_entropy, *operands, len(labels), logits.channels, logits.width, batch)
         for layer in reversed(layers):
             layer.backward()

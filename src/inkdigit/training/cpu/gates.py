@@ -40,11 +40,11 @@ def exp(value: Any) -> Any:
     return series * power_of_two(rounded)
 
 
-def elu_and_slope(value: Any) -> tuple[Any, Any]:
+def elu_and_derivative(value: Any) -> tuple[Any, Any]:
     """Return ELU of a vector, and its derivative."""
     zero = splat(0.0)
-    slope = exp(if_greater(value, zero, zero, value))
-    return if_greater(zero, value, slope - splat(1.0), value), slope
+    derivative = exp(if_greater(value, zero, zero, value))
+    return if_greater(zero, value, derivative - splat(1.0), value), derivative
 
 
 def sigmoid(value: Any) -> Any:
@@ -54,21 +54,21 @@ def sigmoid(value: Any) -> Any:
     return if_greater(value, zero, one, small) / (one + small)
 
 
-share(exp, elu_and_slope, sigmoid)
+share(exp, elu_and_derivative, sigmoid)
 
 
-def elu(out: Floats, slopes: Floats, source: Floats, count: int) -> None:
-    """Set `out` to ELU of `source`, and `slopes` to its derivative."""
+def elu(out: Floats, derivatives: Floats, source: Floats, count: int) -> None:
+    """Set `out` to ELU of `source`, and `derivatives` to its derivative."""
     for at in range(0, count, WIDTH):
-        value, slope = elu_and_slope(load(source, at))
+        value, derivative = elu_and_derivative(load(source, at))
         store(out, at, value)
-        store(slopes, at, slope)
+        store(derivatives, at, derivative)
 
 
-def scale(gradient: Floats, slopes: Floats, count: int) -> None:
-    """Multiply `gradient` by `slopes`."""
+def scale(gradient: Floats, derivatives: Floats, count: int) -> None:
+    """Multiply `gradient` by `derivatives`."""
     for at in range(0, count, WIDTH):
-        store(gradient, at, load(gradient, at) * load(slopes, at))
+        store(gradient, at, load(gradient, at) * load(derivatives, at))
 
 
 def frame(framed: Floats, source: Floats, pixels: Offsets, count: int, channels: int) -> None:
@@ -119,7 +119,7 @@ def gate(
     for pixel in range(count):
         for column in range(0, CHANNELS, WIDTH):
             at = pixels[pixel] + column
-            value, _ = elu_and_slope(load(transform, at) + load(bias, column))
+            value, _ = elu_and_derivative(load(transform, at) + load(bias, column))
             if mode != PLAIN:
                 opening = sigmoid(load(control, at) * load(gate_scale, column) + load(gate_bias, column))
                 value = load(carry, at) + opening * (value - load(carry, at))
@@ -138,24 +138,24 @@ def gate_back(
         for_bias = for_gate_bias = for_gate_scale = splat(0.0)
         for pixel in range(count):
             at = pixels[pixel] + column
-            value, slope = elu_and_slope(load(transform, at) + load(bias, column))
+            value, derivative = elu_and_derivative(load(transform, at) + load(bias, column))
             passed = load(gradient, at)
             if mode == PLAIN:
-                for_bias += passed * slope
-                store(transform, at, passed * slope)
+                for_bias += passed * derivative
+                store(transform, at, passed * derivative)
                 continue
             controlled = load(control, at)
             opening = sigmoid(controlled * load(gate_scale, column) + load(gate_bias, column))
             opened = passed * opening
             carried = passed - opened
             to_gate = carried * opening * (value - load(carry, at))
-            for_bias += opened * slope
+            for_bias += opened * derivative
             for_gate_bias += to_gate
             if mode == TFLEARN:  # One convolution is the transform, the control and what is carried.
                 for_gate_scale += to_gate * controlled
-                store(transform, at, opened * slope + to_gate * load(gate_scale, column) + carried)
+                store(transform, at, opened * derivative + to_gate * load(gate_scale, column) + carried)
             else:
-                store(transform, at, opened * slope)
+                store(transform, at, opened * derivative)
                 store(control, at, to_gate)
                 store(gradient, at, carried)
         store(sums, column, load(sums, column) + for_bias)

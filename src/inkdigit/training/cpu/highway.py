@@ -36,7 +36,7 @@ class Elu(Layer):
     def backward(self) -> None:
         for lane, samples in self.samples:
             derivative = self.derivative[samples]
-            self.program.add(lane, gates.scale, self.out.slopes[samples], derivative, derivative.size)
+            self.program.add(lane, gates.scale, self.out.grad[samples], derivative, derivative.size)
 
 
 class _Kernel:
@@ -50,7 +50,7 @@ class _Kernel:
         self.patch = (taps + np.arange(module.in_channels)).ravel()
         self.mirrored_patch = (np.arange(CHANNELS) - taps).ravel()
         self.weights = updater.adopt(module.weight, CHANNELS, module.in_channels)
-        self.turned = zeros(len(self.mirrored_patch), CHANNELS)  # with each tap's inputs and outputs swapped
+        self.transposed = zeros(len(self.mirrored_patch), CHANNELS)  # with each tap's inputs and outputs swapped
         self.parts = zeros(len(source), *self.weights.matrix.shape)
 
 
@@ -104,9 +104,12 @@ class Block(Layer):
 
     def prepare(self) -> None:
         for kernel in (kernel for stage in self._passing_back() for kernel in stage.kernels):
-            taps = kernel.turned.reshape(-1, CHANNELS, CHANNELS), kernel.weights.matrix.reshape(-1, CHANNELS, CHANNELS)
-            for turned, weights in zip(*taps, strict=True):
-                plan_move(self.program, 0, View.of(turned), View.of(weights).turned)
+            taps = (
+                kernel.transposed.reshape(-1, CHANNELS, CHANNELS),
+                kernel.weights.matrix.reshape(-1, CHANNELS, CHANNELS),
+            )
+            for transposed, weights in zip(*taps, strict=True):
+                plan_move(self.program, 0, View.of(transposed), View.of(weights).transposed)
 
     def forward(self) -> None:
         for lane, samples, pixels in self._groups():
@@ -120,18 +123,20 @@ class Block(Layer):
         program, columns = self.program, np.arange(CHANNELS)
         for lane, samples, pixels in self._groups():
             self._plan_maps(lane, samples, pixels)
-            gradient, pooled = self.gradient[lane], self.out.slopes[samples]
+            gradient, pooled = self.gradient[lane], self.out.grad[samples]
             run = pooled.size // CHANNELS
             program.add(lane, gates.pool_back, gradient, pooled, self.winners[samples], self.corners, run)
             for stage in reversed(self.stages):
                 program.add(lane, gates.gate_back, gradient, *stage.operands(lane, pixels), stage.parts[lane])
                 for kernel in stage.kernels:
-                    patches, slopes = View(kernel.source[lane], pixels, kernel.patch), kernel.sums[lane]
+                    patches, upstream = View(kernel.source[lane], pixels, kernel.patch), kernel.sums[lane]
                     out = View.of(kernel.parts[lane])
-                    plan_product(program, lane, out, patches.turned, View(slopes, pixels, columns), add=True)
+                    plan_product(program, lane, out, patches.transposed, View(upstream, pixels, columns), add=True)
                     if stage in self._passing_back():
-                        out, patches = View(gradient, pixels, columns), View(slopes, pixels, kernel.mirrored_patch)
-                        plan_product(program, lane, out, patches, View.of(kernel.turned), stage.mode == gates.HIGHWAY)
+                        out, patches = View(gradient, pixels, columns), View(upstream, pixels, kernel.mirrored_patch)
+                        plan_product(
+                            program, lane, out, patches, View.of(kernel.transposed), stage.mode == gates.HIGHWAY
+                        )
             if self.source.gradient is not None:
                 program.add(lane, gates.unframe, self.source.gradient[samples], gradient, pixels, len(pixels))
 

@@ -30,7 +30,7 @@ class Maps:
         return cls(zeros(*shape), zeros(*shape), channels)
 
     @property
-    def slopes(self) -> Floats:
+    def grad(self) -> Floats:
         """The gradient, of activations that have one."""
         assert self.gradient is not None
         return self.gradient

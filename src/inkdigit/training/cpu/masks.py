@@ -32,7 +32,7 @@ class Dropout(Layer):
         self._plan(self.out.values)
 
     def backward(self) -> None:
-        self._plan(self.out.slopes)
+        self._plan(self.out.grad)
 
     def _plan(self, data: Floats) -> None:
         _, side, _, width = data.shape
@@ -53,10 +53,10 @@ class DropConnect(Dense):
         ones = View.of(np.ones((self.batch, 1), np.float32))
         bias = updater.adopt(module.bias, self.out.width)
         self.blocks: list[tuple[Weights, slice, View, int, Floats]] = [
-            (self.weights, rows, self.inputs[:, rows], rows.start, self.turned_gradient[rows])
+            (self.weights, rows, self.inputs[:, rows], rows.start, self.transposed_gradient[rows])
             for rows in blocks(slice(0, module.in_features), WORD_BITS)
         ]
-        self.blocks.append((bias, slice(0, 1), ones, module.in_features, zeros(*self.turned_gradient[:1].shape)))
+        self.blocks.append((bias, slice(0, 1), ones, module.in_features, zeros(*self.transposed_gradient[:1].shape)))
 
     def forward(self) -> None:
         for lane, samples in self.samples:
@@ -71,11 +71,11 @@ class DropConnect(Dense):
         self.program.barrier()
         for lane, span in self.program.shares(len(self.blocks)):
             gradient = zeros(WORD_BITS, self.out.width)
-            for weights, rows, inputs, first, turned in self.blocks[span]:
+            for weights, rows, inputs, first, transposed in self.blocks[span]:
                 masks = self.keys, self.words[lane], first, self.out.channels
-                operands = self.out.slopes, inputs, weights.matrix[rows]
+                operands = self.out.grad, inputs, weights.matrix[rows]
                 self.program.add(lane, routines.clear, gradient, gradient.size)
-                self.program.add(lane, connect_back, gradient, turned, *operands, *masks, *inputs.shape)
+                self.program.add(lane, connect_back, gradient, transposed, *operands, *masks, *inputs.shape)
                 self.updater.plan(self.program, lane, weights, rows, gradient)
         self._hand_back()
 
@@ -106,7 +106,7 @@ def connect(
 
 
 def connect_back(
-    gradient: Floats, turned_gradient: Floats, slopes: Floats,
+    gradient: Floats, transposed_gradient: Floats, upstream: Floats,
     inputs: Floats, input_rows: Offsets, input_columns: Offsets, weights: Floats,
     keys: Offsets, words: Words, first: int, outputs: int, samples: int, count: int,
 ) -> None:
@@ -117,10 +117,10 @@ def connect_back(
         for k in range(count):
             value, passed = splat(inputs[input_rows[sample] + input_columns[k]]), splat(0.0)
             for j in range(0, width, WIDTH):
-                kept = if_bit(load(words, j), first % WORD_BITS + k, load(slopes, sample * width + j))
+                kept = if_bit(load(words, j), first % WORD_BITS + k, load(upstream, sample * width + j))
                 store(gradient, k * width + j, load(gradient, k * width + j) + value * kept)
                 passed += kept * load(weights, k * width + j)
-            turned_gradient[k * stride + sample] = total(passed)
+            transposed_gradient[k * stride + sample] = total(passed)
 # fmt: on
 
 

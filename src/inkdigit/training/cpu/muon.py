@@ -23,7 +23,7 @@ def plan_rounds(program: Program, directions: list[Floats], rounds: int) -> list
         for view, gram in zip(map(View.of, directions), grams, strict=True):
             for lane, rows in program.shares(len(gram), TILE_ROWS):
                 for block in blocks(slice(0, view.shape[0]), BLOCK_ROWS):
-                    operands = view.turned[rows, block], view[block, :]
+                    operands = view.transposed[rows, block], view[block, :]
                     plan_product(program, lane, View.of(gram[rows]), *operands, add=block.start > 0)
         program.barrier()
         for gram, factor in zip(grams, factors, strict=True):

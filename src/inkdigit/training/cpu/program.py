@@ -18,7 +18,7 @@ from numba import cfunc, types
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike, NDArray
 
-from inkdigit.core.jit import OPTIONS, kernel
+from inkdigit.core.jit import OPTIONS, cached, kernel
 
 # In a routine's signature these are bare pointers, which compile in a fraction of the time that arrays take.
 Floats = NDArray[np.float32]
@@ -71,7 +71,7 @@ class View:
         return len(self.rows), len(self.columns)
 
     @property
-    def turned(self) -> "View":
+    def transposed(self) -> "View":
         """The transpose."""
         return View(self.data, self.columns, self.rows)
 
@@ -80,7 +80,7 @@ class View:
 def _compiled(routine: Callable[..., None]) -> Any:
     kinds = [parameter.annotation for parameter in inspect.signature(routine).parameters.values()]
     signature = types.void(*(types.int64 if kind is int else types.CPointer(_POINTERS[kind]) for kind in kinds))
-    return cfunc(signature, **OPTIONS)(routine)
+    return cached(cfunc(signature, **OPTIONS), routine)
 
 
 class Program:

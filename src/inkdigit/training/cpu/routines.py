@@ -66,10 +66,10 @@ def activate_back(
     lowest, zero = splat(floor[0]), splat(0.0)
     for first in range(0, rows, SUMMED_ROWS):
         for column in range(0, width, WIDTH):
-            slope, shift, plain, weighted = load(line, column), load(line, width + column), zero, zero
+            scale, shift, plain, weighted = load(line, column), load(line, width + column), zero, zero
             for row in range(first, min(first + SUMMED_ROWS, rows)):
                 value = load(source, row * width + column)
-                passed = if_greater(value * slope + shift, lowest, load(gradient, row * width + column), zero)
+                passed = if_greater(value * scale + shift, lowest, load(gradient, row * width + column), zero)
                 store(gradient, row * width + column, passed)
                 plain, weighted = plain + passed, weighted + passed * value
             store(sums, column, load(sums, column) + plain)

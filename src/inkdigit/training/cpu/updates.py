@@ -11,7 +11,7 @@ from inkdigit.models.optimisers import AdamW, Muon, Sgd
 from inkdigit.training.cpu import muon
 from inkdigit.training.cpu.program import Floats, Offsets, Program, zeros
 from inkdigit.training.cpu.vectors import WIDTH, load, root, splat, store
-from inkdigit.training.engine import Job
+from inkdigit.training.engine import TrainingJob
 from inkdigit.training.updates import hidden_weights
 
 # A step's settings have a row for each kind of update, holding the numbers that its routine reads.
@@ -37,7 +37,7 @@ class Weights:
 class Updater:
     """Keeps all the weights of a job's network, and plans their updates."""
 
-    def __init__(self, job: Job, settings: Floats) -> None:
+    def __init__(self, job: TrainingJob, settings: Floats) -> None:
         """Each step, `settings` will hold that step's part of `schedule`."""
         self.job, self.settings = job, settings
         self.weights: list[Weights] = []
@@ -155,9 +155,9 @@ def adamw(weights: Floats, means: Floats, squares: Floats, gradient: Floats, set
     rate, epsilon, kept = splat(settings[0]), splat(settings[1]), splat(settings[4])
     mean_share, square_share = splat(settings[2]), splat(settings[3])
     for at in range(0, count, WIDTH):
-        slope, mean, square = load(gradient, at), load(means, at), load(squares, at)
-        mean += mean_share * (slope - mean)
-        square += square_share * (slope * slope - square)
+        grad, mean, square = load(gradient, at), load(means, at), load(squares, at)
+        mean += mean_share * (grad - mean)
+        square += square_share * (grad * grad - square)
         store(means, at, mean)
         store(squares, at, square)
         store(weights, at, load(weights, at) * kept - rate * mean / (root(square) + epsilon))

@@ -6,7 +6,7 @@ from inkdigit.models.dropconnect import DropConnect
 from inkdigit.models.lenet import LeNet
 from inkdigit.models.network3 import Network3
 from inkdigit.models.optimisers import Sgd
-from inkdigit.training.engine import Job
+from inkdigit.training.engine import TrainingJob
 from inkdigit.training.precision import prefers_bfloat16
 from inkdigit.training.stacked.engine import StackedEngine
 from inkdigit.training.stacked.step import Step
@@ -14,7 +14,7 @@ from inkdigit.training.stacked.step import Step
 __all__ = ["StackedEngine", "engine_for"]
 
 
-def engine_for(job: Job) -> StackedEngine | None:
+def engine_for(job: TrainingJob) -> StackedEngine | None:
     """Return the engine for a job, or None unless it trains a network of Tabik et al. by SGD."""
     recipe, network = job.recipe, job.recipe.network
     tabik = network == Network3("printed") or (isinstance(network, LeNet | DropConnect) and not network.stride3)

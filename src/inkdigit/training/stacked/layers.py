@@ -14,7 +14,7 @@ from torch.nn import functional
 from inkdigit.augment.draws import draw
 from inkdigit.models.dropconnect import DropConnectLayer
 from inkdigit.models.masks import HalfDropout
-from inkdigit.training.engine import Job
+from inkdigit.training.engine import TrainingJob
 
 ALIGNMENT = 8
 WORD_BITS = 32
@@ -61,7 +61,7 @@ class Layer:
         return values[:, : -self.units].unflatten(1, (self.units, self.fan_in)), values[:, -self.units :]
 
 
-def empty_layers(job: Job, momentum: bool) -> list[Layer]:
+def empty_layers(job: TrainingJob, momentum: bool) -> list[Layer]:
     """Return the layers of the job's network, with room for every run and all values zero."""
     layers: list[Layer] = []
     side, channels = job.side_px, 1

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from inkdigit.models.optimisers import Sgd
-from inkdigit.training.engine import Job
+from inkdigit.training.engine import TrainingJob
 from inkdigit.training.stacked.layers import empty_layers, forward
 
 SETTING_COUNT = 4
@@ -18,7 +18,7 @@ GROUP_VALUES = 2**27
 class Step:
     """The weights of every run of a job, and how one batch each changes them."""
 
-    def __init__(self, job: Job, dtype: torch.dtype) -> None:
+    def __init__(self, job: TrainingJob, dtype: torch.dtype) -> None:
         assert isinstance(job.recipe.optimiser, Sgd)
         self.job, self.sgd = job, job.recipe.optimiser
         self.dtype = dtype  # of the images, and of what passes between layers

@@ -1,20 +1,16 @@
 """Extracts a backbone's features a batch at a time, into files that later runs find again and go on from."""
 
+import copy
 import hashlib
 import json
-import os
-from collections.abc import Callable
-from functools import cached_property
-from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import torch
 from numpy.typing import NDArray
 
-from inkdigit.core.graphs import PIXELS
-from inkdigit.systems.backbones import Backbone
-from inkdigit.systems.torch_graph import TorchGraph
+from inkdigit.core.caches import cache_folder
+from inkdigit.core.progress import Progress
+from inkdigit.models.pretrained_svm.backbones import Backbone
 
 CACHE_VERSION = 1  # part of every file's name: raise it when preprocessing or the layout changes
 CPU_BATCH = 8  # small enough for a layer's output to stay in the processor's cache
@@ -23,16 +19,12 @@ GPU_BATCH = 256
 Floats = NDArray[np.float32]
 
 
-def cache_folder() -> Path:
-    """Return where features are kept: $INKDIGIT_CACHE, or .cache/inkdigit in the home folder."""
-    return Path(os.environ.get("INKDIGIT_CACHE") or Path.home() / ".cache" / "inkdigit")
-
-
 class Extractor:
     """The features of one backbone."""
 
-    def __init__(self, backbone: Backbone, device: torch.device, progress: Callable[[str, int, int], None]) -> None:
+    def __init__(self, backbone: Backbone, device: torch.device, progress: Progress) -> None:
         self._backbone, self._device, self._progress = backbone, device, progress
+        self._network = backbone.network if device.type == "cpu" else copy.deepcopy(backbone.network).to(device)
 
     def __call__(self, images: NDArray[np.uint8]) -> Floats:
         """Return (images, features), mapped from the cache file. Only rows that it lacks are computed."""
@@ -46,20 +38,13 @@ class Extractor:
         # processes at work on one file put the same rows in the same places.
         with path.open("r+b") as file:
             while (done := path.stat().st_size // row_bytes) < len(images):
-                rows = self._run(images[done : done + batch].astype(np.float32))
+                rows = self._run(images[done : done + batch])
                 file.seek(done * row_bytes)
                 file.write(rows.astype("<f4").tobytes())
                 file.flush()
                 self._progress(f"{self._backbone.architecture} features", done + len(rows), len(images))
         return np.asarray(np.memmap(path, "<f4", "r", shape=(len(images), self._backbone.width)))
 
-    @cached_property
-    def _run(self) -> Callable[[Floats], Floats]:
-        graph, output = self._backbone.graph, self._backbone.features
-        if self._device.type != "cpu":
-            return TorchGraph(graph, output, self._device)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
-        content = graph.model(output, "features").SerializeToString()
-        session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-        return lambda pixels: session.run(None, {PIXELS: pixels})[0]
+    @torch.inference_mode()
+    def _run(self, images: NDArray[np.uint8]) -> Floats:
+        return np.asarray(self._network(torch.tensor(images[:, None].astype(np.float32), device=self._device)).cpu())

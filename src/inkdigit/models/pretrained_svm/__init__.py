@@ -1,24 +1,16 @@
 """Shima and Nakashima: linear SVMs on the features of a frozen ImageNet network."""
 
-from __future__ import annotations
-
-import copy
 import time
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inkdigit.core.errors import UsageError
-from inkdigit.models.recipe import DirectRecipe, Fitted, Lesson
+from inkdigit.models.recipe import DirectRecipe, FitInputs, Fitted
 from inkdigit.models.registry import register
-from inkdigit.systems.sharpness import fit_sharpness
-
-if TYPE_CHECKING:
-    import onnx
-
-    from inkdigit.systems.backbones import Backbone
+from inkdigit.models.temperature import fit_temperature
 
 # MNIST keeps 90% when balanced. Data with one rare class would keep next to nothing.
 LEAST_KEPT_BY_BALANCING = 0.8
@@ -46,45 +38,45 @@ class PretrainedSvm(DirectRecipe):
         if self.augment != "original":
             raise UsageError(f"{self.name} trains on the original images only")
 
-    def fit(self, lesson: Lesson) -> Fitted:
+    def fit(self, inputs: FitInputs) -> Fitted:
         """Train one classifier. The time leaves out features that were already in the cache."""
         from scipy.special import softmax
 
-        from inkdigit.systems import svm
-        from inkdigit.systems.backbones import load_backbone
-        from inkdigit.systems.features import Extractor
+        from inkdigit.models.pretrained_svm import svm
+        from inkdigit.models.pretrained_svm.backbones import load_backbone
+        from inkdigit.models.pretrained_svm.features import Extractor
 
         began = time.perf_counter()
         backbone = load_backbone(self.backbone, self.layer, self.side_px)
         svm.compile_solver()
         started = time.perf_counter()
-        extract = Extractor(backbone, lesson.device, lesson.progress)
+        extract = Extractor(backbone, inputs.device, inputs.progress)
         # One file for the whole training set serves every protocol, fraction and seed.
-        whole = lesson.data.train
+        whole = inputs.data.train
         features = extract(whole.images)
         row_of = {image.tobytes(): row for row, image in enumerate(whole.images)}
 
         def rows_of(images: NDArray[np.uint8]) -> NDArray[np.int64]:
             return np.array([row_of.get(image.tobytes(), -1) for image in images], np.int64)
 
-        rng = np.random.default_rng(lesson.seed)
-        drawn = lesson.train.take(self.draw(lesson.train.labels, rng))
+        rng = np.random.default_rng(inputs.seed)
+        drawn = inputs.train.take(self.draw(inputs.train.labels, rng))
         solve = svm.fit_dual if self.solver == "dual" else svm.fit_sgd
         solving = time.perf_counter()
-        classes = len(lesson.data.classes)
+        classes = len(inputs.data.classes)
         weights = solve(features, rows_of(drawn.images), drawn.labels, classes, self.cost, self.passes, rng)
         scores = svm.margins(features, weights)
-        judged_on = lesson.validation if len(lesson.validation) else lesson.train
-        sharpness = fit_sharpness(scores[rows_of(judged_on.images)], judged_on.labels)
+        judged_on = inputs.validation if len(inputs.validation) else inputs.train
+        temperature = fit_temperature(scores[rows_of(judged_on.images)], judged_on.labels)
         finished = time.perf_counter()
 
         def predict(images: NDArray[np.uint8]) -> NDArray[np.float32]:
             rows = rows_of(images)
             found = scores[rows] if (rows >= 0).all() else svm.margins(extract(images), weights)
-            return np.asarray(softmax(found * sharpness, axis=1), np.float32)
+            return np.asarray(softmax(found / temperature, axis=1), np.float32)
 
         return Fitted(
-            graph=lambda: _classifier(backbone, weights * sharpness),
+            graph=lambda: backbone.classifier(weights / temperature),
             samples_seen=len(drawn),
             train_seconds=finished - started,
             setup_seconds=started - began,
@@ -105,11 +97,6 @@ class PretrainedSvm(DirectRecipe):
         if self.balance == "always" or (self.balance == "auto" and affordable):
             members = [each[:smallest] for each in members]
         return np.concatenate([each[: max(1, round(self.fraction * len(each)))] for each in members])
-
-
-def _classifier(backbone: Backbone, weights: NDArray[np.float32]) -> onnx.ModelProto:
-    graph = copy.deepcopy(backbone.graph)
-    return graph.model(graph.add("Softmax", graph.add("Gemm", backbone.features, weights[:, :-1].T, weights[:, -1])))
 
 
 ALEXNET_SVM = register(

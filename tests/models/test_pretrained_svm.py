@@ -15,10 +15,9 @@ from torch.nn import functional
 from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.evaluation.evaluate import evaluate
 from inkdigit.models import get_recipe
-from inkdigit.systems import svm
-from inkdigit.systems.backbones import bicubic_matrix, load_backbone
-from inkdigit.systems.features import Extractor
-from inkdigit.systems.torch_graph import TorchGraph
+from inkdigit.models.pretrained_svm import svm
+from inkdigit.models.pretrained_svm.backbones import bicubic_matrix, load_backbone
+from inkdigit.models.pretrained_svm.features import Extractor
 from inkdigit.training.runs import Run, train_runs
 
 CPU = torch.device("cpu")
@@ -65,16 +64,10 @@ def test_the_enlargement_is_pillows_bicubic():
     assert np.allclose(matrix.sum(axis=1), 1)
 
 
-def test_the_model_zoos_graph_loads_and_gives_4096_features():
-    backbone = load_backbone(str(LIGHT_ALEXNET))
-    assert (backbone.architecture, backbone.layer, backbone.width) == ("BVLC AlexNet", "fc7", 4096)
-    assert backbone.graph.nodes[-1].op_type == "Gemm"
-    ours = TorchGraph(backbone.graph, backbone.features, CPU)(IMAGES[:1].astype(np.float32))[0]
-    assert np.allclose(ours, zoo_fc7(LIGHT_ALEXNET, IMAGES[0]), rtol=1e-3)
-
-
 def test_fc7_is_tapped_before_its_relu_and_matches_the_source_graph(alexnet):
-    fc7 = features(load_backbone(alexnet))
+    backbone = load_backbone(alexnet)
+    assert (backbone.architecture, backbone.layer, backbone.width) == ("BVLC AlexNet", "fc7", 200)
+    fc7 = features(backbone)
     assert np.allclose(fc7[13], zoo_fc7(alexnet, IMAGES[13]), atol=1e-3)
     assert fc7.min() < 0
     assert np.allclose(features(load_backbone(alexnet, "relu7")), fc7.clip(min=0), atol=1e-4)
@@ -103,13 +96,6 @@ def test_resnet18_matches_a_plain_implementation(resnet):
 def test_resnet18_gives_the_same_grid_at_every_size(resnet, side_px):
     widths = [load_backbone(resnet, layer, side_px).width for layer in ("layer3", "layer4", "pool")]
     assert widths == [4 * 4 * 12, 3 * 3 * 16, 16]
-
-
-@pytest.mark.parametrize("weights", ["alexnet", "resnet"])
-def test_the_gpus_way_of_running_a_graph_gives_the_same_features(request, weights):
-    backbone = load_backbone(request.getfixturevalue(weights))
-    by_torch = TorchGraph(backbone.graph, backbone.features, CPU)(IMAGES[:3].astype(np.float32))
-    assert np.allclose(by_torch, features(backbone, IMAGES[:3]), atol=1e-3)
 
 
 def test_the_cache_goes_on_from_a_torn_file_and_then_computes_nothing(alexnet, cache):

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from inkdigit.systems.scg import descend
+from inkdigit.models.dcst.scg import descend
 
 SMALLEST_GRADIENT = 1e-6
 

@@ -13,11 +13,10 @@ from inkdigit.core.errors import UsageError
 from inkdigit.datasets import Dataset, Split, load_dataset
 from inkdigit.evaluation.evaluate import evaluate
 from inkdigit.models import get_recipe
-from inkdigit.models.dcst import paper_splits
+from inkdigit.models.dcst import dcst_matrix, paper_splits
+from inkdigit.models.dcst.patternnet import Examples, NetworkPoint, nguyen_widrow
+from inkdigit.models.dcst.scg import descend
 from inkdigit.studies.published import published_confusion
-from inkdigit.systems.patternnet import Examples, NetworkPoint, nguyen_widrow
-from inkdigit.systems.scg import descend
-from inkdigit.systems.transforms import dcst_matrix
 from inkdigit.training.runs import Run, train_runs
 
 

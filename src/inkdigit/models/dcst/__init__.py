@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.datasets import Dataset, Split
-from inkdigit.models.recipe import DirectRecipe, Fitted, Lesson, Protocol
+from inkdigit.datasets.loading import MNIST_FINGERPRINT
+from inkdigit.models.dcst.patternnet import Examples, Layers, fit_network, nguyen_widrow
+from inkdigit.models.recipe import DirectRecipe, FitInputs, Fitted, Protocol
 from inkdigit.models.registry import register
-from inkdigit.systems.patternnet import Examples, Layers, fit_network, nguyen_widrow
-from inkdigit.systems.transforms import dcst_matrix
 
 if TYPE_CHECKING:
     import onnx
@@ -52,28 +52,28 @@ class Dcst(DirectRecipe):
         """Return the training and validation images. The `paper` protocol takes them from the paper's pool."""
         return super().split(data, protocol) if protocol == "clean" else paper_splits(data)[:2]
 
-    def fit(self, lesson: Lesson) -> Fitted:
+    def fit(self, inputs: FitInputs) -> Fitted:
         """Train one classifier. Its `details` have the confusion matrix of each split."""
         started = time.perf_counter()
-        splits = {"train": lesson.train, "validation": lesson.validation}
-        if lesson.protocol == "paper":
-            splits["held_out"] = paper_splits(lesson.data)[2]
+        splits = {"train": inputs.train, "validation": inputs.validation}
+        if inputs.protocol == "paper":
+            splits["held_out"] = paper_splits(inputs.data)[2]
         # The paper's toolbox scales by the whole pool, before it divides it.
-        scaled_by = splits.values() if lesson.protocol == "paper" else [lesson.train]
-        features = _Features(self, np.concatenate([split.images for split in scaled_by]), lesson.device)
+        scaled_by = splits.values() if inputs.protocol == "paper" else [inputs.train]
+        features = _Features(self, np.concatenate([split.images for split in scaled_by]), inputs.device)
         examples = {
-            name: Examples(features(split.images), torch.tensor(split.labels, device=lesson.device))
-            for name, split in (splits | {"test": lesson.data.test}).items()
+            name: Examples(features(split.images), torch.tensor(split.labels, device=inputs.device))
+            for name, split in (splits | {"test": inputs.data.test}).items()
             if len(split)
         }
-        classes = len(lesson.data.classes)
+        classes = len(inputs.data.classes)
         outcome = fit_network(
-            nguyen_widrow(len(features.offsets), self.hidden, classes, lesson.seed, lesson.device),
+            nguyen_widrow(len(features.offsets), self.hidden, classes, inputs.seed, inputs.device),
             examples["train"],
             {name: each for name, each in examples.items() if name != "train"},
             epochs=self.epochs,
             max_failures=self.max_failures,
-            on_epoch=lambda epoch: lesson.progress(self.name, epoch, self.epochs),
+            on_epoch=lambda epoch: inputs.progress(self.name, epoch, self.epochs),
         )
         train_seconds = time.perf_counter() - started
 
@@ -83,7 +83,7 @@ class Dcst(DirectRecipe):
 
         return Fitted(
             graph=lambda: features.graph(outcome.layers),
-            samples_seen=len(lesson.train) * (len(outcome.curves["epoch"]) - 1),
+            samples_seen=len(inputs.train) * (len(outcome.curves["epoch"]) - 1),
             train_seconds=train_seconds,
             curves=outcome.curves,
             preprocessing={"crop_px": CROP_PX, "bands": list(self.bands)},
@@ -96,9 +96,20 @@ class Dcst(DirectRecipe):
         )
 
 
+def dcst_matrix(band_widths: tuple[int, ...]) -> NDArray[np.float64]:
+    """Return S: the DCT, and then an inverse DCT within each band. The transform of an image X is S X S^T.
+
+    Bands of width 1 leave the plain DCT, and one band over everything gives back the pixels.
+    """
+    from scipy.fft import dct, idct
+
+    bands = np.split(dct(np.eye(sum(band_widths)), axis=0, norm="ortho"), np.cumsum(band_widths)[:-1])
+    return np.concatenate([idct(band, axis=0, norm="ortho") for band in bands])
+
+
 def paper_splits(data: Dataset) -> tuple[Split, Split, Split]:
     """Return the paper's pool as 70% for training, 15% for validation and 15% held out."""
-    pool = data.train.take(PAPER_POOL) if data.name == "mnist" else data.train
+    pool = data.train.take(PAPER_POOL) if data.train.fingerprint == MNIST_FINGERPRINT else data.train
     train, rest = pool.hold_out(0.3)
     return train, *rest.hold_out(0.5)
 
