@@ -2,17 +2,20 @@ import csv
 import io
 import unicodedata
 
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inkdigit.core.errors import InkdigitError
 from inkdigit.core.folders import picture_files
-from inkdigit.core.tables import labelled_files, read_list, records
+from inkdigit.core.tables import labelled_files, read_text, records
 
 LABELS = {
     "clean": 'file,text\nzoë.png,007\nb.png,"1,5"\n',
     "byte-order mark and CRLF": '\ufefffile,text\r\nzoë.png,007\r\nb.png,"1,5"\r\n',
+    "Windows-1252": "file;text\r\nzoë.png;007\r\nb.png;1,5\r\n".encode("cp1252"),
+    "Excel's Unicode text": "file\ttext\r\nzoë.png\t007\r\nb.png\t1,5\r\n".encode("utf-16"),
     "semicolons": "file;text\nzoë.png;007\nb.png;1,5\n",
     "tabs and old Mac endings": "file\ttext\rzoë.png\t007\rb.png\t1,5",
     "Excel's separator line": "sep=;\nfile;text\nzoë.png;007\nb.png;1,5\n",
@@ -54,14 +57,22 @@ def test_label_tables_as_people_save_them(folder, style):
         ("file,text,Text\nb.png,1,2\n", "two columns are headed 'text'"),
         ("b.png,1\n", "no header row with the columns file, text"),
         ("file,text\n", "no labelled pictures"),
-        ("file,text\nzoë.png,1\n".encode("cp1252"), "not UTF-8"),
-        ("file,text\nb.png,1\n".encode("utf-16-le"), "not UTF-8"),
+        ("file,label,value\nb.png,1,2\n", "'label' or 'value' may be meant"),
+        ("file,text\nb.png,1\n".encode("utf-16-le"), "not plain text"),
     ],
 )
 def test_a_doubtful_label_table_names_the_cause(folder, content, cause):
     written(folder, content)
     with pytest.raises(InkdigitError, match=cause):
         labelled_files(folder)
+
+
+def test_a_label_table_may_be_a_workbook(folder):
+    book = openpyxl.Workbook()
+    for row in (["Labels"], [], ["File", "Text"], ["zoë.png", "007"], ["b.png", 12]):
+        book.active.append(row)
+    book.save(folder / "labels.xlsx")
+    assert [(path.name, label) for path, label in labelled_files(folder)] == [("zoë.png", "007"), ("b.png", "12")]
 
 
 def test_sub_folders_are_classes_in_counting_order(tmp_path):
@@ -77,35 +88,6 @@ def test_a_link_back_up_lists_nothing_twice(folder):
     assert len(list(picture_files(folder))) == 2
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        "007\n012\n340\n",
-        "007, 012, 340",
-        "\ufeffClass list\r\n\r\nStudent ID\r\n007\r\n012\r\n340\r\n007\r\n",
-        "Name;ID\nÁvila, A;007\nÖz, B;012\nLi, C;340\n",
-        "Class list,2027\nName,ID\nA,007\nB,012\nC,340\nD,\n",
-        "Class list\n2027\nName,ID\nA,007\nB,012\nC,340\n",
-        "Class list\n2027\nID\n007\n012\n340\n",
-    ],
-)
-def test_class_lists_keep_their_zeros(tmp_path, content):
-    assert read_list(written(tmp_path, content)) == ["007", "012", "340"]
-
-
-def test_a_list_with_two_columns_of_numbers_needs_one_named(tmp_path):
-    path = written(tmp_path, "No,Student ID\n1,007\n2,012\n")
-    assert read_list(path, "student id") == ["007", "012"]
-    with pytest.raises(InkdigitError, match="2 columns of numbers"):
-        read_list(path)
-
-
-@pytest.mark.parametrize("content", ["id\n100\n1.23457E+11\n", "id\n1.23457E+11\n100\n200\n"])
-def test_a_number_that_a_spreadsheet_spoilt_is_named(tmp_path, content):
-    with pytest.raises(InkdigitError, match=r"'1.23457E\+11'"):
-        read_list(written(tmp_path, content))
-
-
 CELL = st.text('abé07 ,;\t|"\n.', max_size=6).map(lambda text: f"a{text}z")
 
 
@@ -119,10 +101,7 @@ def test_what_a_csv_writer_wrote_comes_back(tmp_path_factory, table, delimiter):
     assert [(cells["file"], cells["text"]) for _, cells in found] == table
 
 
-@settings(derandomize=True, deadline=None)
-@given(st.text("0123,;\t\"'=\r\n a-.\0", max_size=40))
-def test_any_text_gives_a_list_or_one_line(tmp_path_factory, text):
-    try:
-        assert all(read_list(written(tmp_path_factory.getbasetemp(), text, "fuzz.csv")))
-    except InkdigitError as error:
-        assert "\n" not in str(error)
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.text("ab 07,;\néÿøßÁÖ½€\u2019ŁЖ李", max_size=30), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_unicode_text_is_never_taken_for_another_encoding(tmp_path_factory, text, encoding):
+    assert read_text(written(tmp_path_factory.getbasetemp(), text.encode(encoding), "any.txt")) == text

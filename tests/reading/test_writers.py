@@ -49,7 +49,7 @@ def test_text_marks_doubt_and_names_files_only_when_there_are_several():
     assert written([replace(OK, file="a\nb"), OK], "text").count("\n") == 2
 
 
-@pytest.mark.parametrize("name", ["results.csv", "results.json"])
+@pytest.mark.parametrize("name", ["results.csv", "results.tsv", "results.json"])
 def test_results_load_back(tmp_path, name):
     write_results([OK, UNSURE, WORD, FAILED], tmp_path / name)
     assert load_results(tmp_path / name) == [OK, UNSURE, WORD, FAILED]
@@ -63,6 +63,17 @@ def test_the_first_format_still_loads_and_a_newer_one_is_refused(tmp_path):
     path.write_bytes(stored.format(3).encode())
     with pytest.raises(InkdigitError, match="newer inkdigit"):
         load_results(path)
+
+
+@pytest.mark.parametrize(
+    ("read", "saved"), [("007", "7"), ("1.50", "1.5"), ("1/2", "01-Feb"), ("1" * 12, "1.11111E+11")]
+)
+def test_a_text_that_a_spreadsheet_changed_is_no_longer_ok(tmp_path, read, saved):
+    result = replace(OK, text=read, character_confidences=(0.9999,) * len(read))
+    (tmp_path / "again.csv").write_text(written([result], "csv").replace(f",{read},", f",{saved},"), encoding="utf-8")
+    [loaded] = load_results(tmp_path / "again.csv")
+    assert (loaded.text, loaded.status) == (saved, "unsure") and "spreadsheet" in loaded.reason
+    assert [other.text for other in loaded.alternatives] == (["007"] if saved == "7" else [])
 
 
 def test_a_row_a_sheet():

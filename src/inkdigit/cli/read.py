@@ -17,7 +17,7 @@ import typer
 from typer import Argument, Option
 
 from inkdigit.cli.progress import progress_bar
-from inkdigit.core.errors import UsageError
+from inkdigit.core.errors import InkdigitError, UsageError
 
 if TYPE_CHECKING:
     from inkdigit.cli.read_settings import Tools
@@ -50,8 +50,11 @@ def command(
         Path | None,
         Option("--output", "-o", metavar="FILE", help="Write here. A stopped run resumes.", rich_help_panel=_OUTPUT),
     ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Let --output replace more than earlier results.", rich_help_panel=_OUTPUT)
+    ] = False,
     format: Annotated[
-        Literal["text", "csv", "json", "xlsx"] | None,
+        Literal["text", "csv", "tsv", "json", "xlsx"] | None,
         Option(help="By default that of --output's suffix, or else text.", rich_help_panel=_OUTPUT),
     ] = None,
     rows: Annotated[
@@ -90,7 +93,7 @@ def command(
     from inkdigit.cli.read_settings import Settings
     from inkdigit.reading.batches.worker import ignore_decoder_warnings
     from inkdigit.reading.rules import parse_range
-    from inkdigit.reading.writers import format_for, printable
+    from inkdigit.reading.writers import printable
 
     ignore_decoder_warnings()
     output = None if output == Path("-") else output
@@ -115,7 +118,7 @@ def command(
     if batch.skipped:
         _say(printable(f"Skipping {len(batch.skipped):,} not named as a picture or PDF, such as {batch.skipped[0]}"))
     statuses: Counter[str] = Counter()
-    _write(batch, tools, output, format or format_for(output), rows, statuses)
+    _write(batch, tools, output, format, rows, statuses, overwrite=overwrite)
     for finding in tools.findings():
         _say(printable(finding))
     if output:
@@ -124,20 +127,33 @@ def command(
     raise typer.Exit(1 if statuses["failed"] else 0)
 
 
-def _write(batch: Batch, tools: Tools, output: Path | None, format: Format, rows: Rows, statuses: Counter[str]) -> None:
+def _write(
+    batch: Batch,
+    tools: Tools,
+    output: Path | None,
+    format: Format | None,
+    rows: Rows,
+    statuses: Counter[str],
+    *,
+    overwrite: bool,
+) -> None:
     from inkdigit.reading.batches.outputs import check_results_path
-    from inkdigit.reading.writers import write_results, write_stream
+    from inkdigit.reading.writers import format_for, write_results, write_stream
 
     def finished(results: Iterable[Result]) -> Iterator[Result]:
-        return _counted(tools.finish(results), statuses)
+        yield from _counted(tools.finish(results), statuses)
+        if output and not overwrite and set(statuses) == {"failed"} and output.is_file() and output.stat().st_size:
+            raise InkdigitError(f"nothing was read, so {output} stays as it was")
 
     if output:
-        check_results_path(output, [*tools.files, *batch.files])
+        check_results_path(output, [*tools.files, *batch.files], overwrite=overwrite)
     is_kept = output is not None and (output.is_file() or not output.exists())
+    format = format or format_for(output if is_kept else None)
     try:
         with _progress(is_wanted=bool(output) or not sys.stdout.isatty()) as progress:
             if output and is_kept:
                 with batch.resumed(output, progress) as results:
+                    check_results_path(output, [], overwrite=overwrite)  # again, since hours may have passed
                     write_results(finished(results), output, format, rows)
             elif output:  # a device or a pipe, which must not be replaced by a file
                 with output.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from inkdigit import __version__
 from inkdigit.core.errors import InkdigitError, UsageError
-from inkdigit.core.tables import read_list
+from inkdigit.core.lists import read_list
 from inkdigit.reading.batches import Batch
 from inkdigit.reading.batches.worker import PageReader
 from inkdigit.reading.reader import WEIGHTS, Layout, Reader

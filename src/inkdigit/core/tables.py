@@ -1,6 +1,7 @@
 """The one reader of users' tables: label tables, class lists, pixel CSVs and results.
 
-Cells stay text, so leading zeros survive. Commas, semicolons, tabs and bars all separate columns.
+Cells stay text, so leading zeros survive. Commas, semicolons, tabs and bars all separate columns. A workbook
+gives the rows of its one sheet.
 """
 
 import csv
@@ -10,7 +11,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import dropwhile, islice
+from datetime import date
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,11 +21,13 @@ from inkdigit.core.folders import is_hidden, picture_files
 
 MAX_LIST_ROWS = 1_000_000
 MAX_SETTINGS_BYTES = 100_000_000  # of a list or a template
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _DELIMITERS = "\t;,|"  # on a tie the earlier wins: commas also stand inside names and decimals
 _HEAD_ROWS = 50  # how far down a header may stand
 _FILE_HEADINGS = ("file", "filename", "file name", "file_name", "image", "path")
 _TEXT_HEADINGS = ("text", "label", "value")
-_NUMBER = re.compile(r"-?[.,]?[0-9][0-9.,/: -]*")
+_LABEL_TABLES = ("labels.csv", "labels.tsv", "labels.xlsx")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # as Excel saves text
 # The two ways in which spreadsheet users keep a cell as text: ="007" and '007.
 _KEPT_AS_TEXT = re.compile(r"""="(.*)"|'(['=+\-@\s].*|[0-9][0-9.,/:-]*)""", re.DOTALL)
 
@@ -43,18 +47,15 @@ class Record(NamedTuple):
 
 
 def read_text(path: Path, max_bytes: float = math.inf) -> str:
-    """Return a UTF-8 file's text, without a byte-order mark and with every line ending as a newline."""
-    try:
-        if path.stat().st_size > max_bytes:
-            raise InkdigitError(f"{path} is larger than the limit of {max_bytes / 1e6:,.0f} MB")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InkdigitError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InkdigitError(f'{path} is not UTF-8 text; save it as UTF-8 (in a spreadsheet, "CSV UTF-8")') from error
-    if "\0" in text:
-        raise InkdigitError(f'{path} is not UTF-8 text; save it as UTF-8 (in a spreadsheet, "CSV UTF-8")')
-    return text
+    """Return the text of a file in UTF-8, UTF-16 or Windows-1252, with every line ending as a newline."""
+    from charset_normalizer import from_bytes
+
+    # The library expects prose, and would rank "6Â½" above "6½". So it only says which encodings fit, and UTF-8 wins.
+    fitting = from_bytes(_content(path, max_bytes), cp_isolation=_ENCODINGS, threshold=math.inf)
+    decoded = max(fitting, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise InkdigitError(f'{path} is not plain text; save it as UTF-8 (in a spreadsheet, "CSV UTF-8")')
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def delimiter_of(text: str) -> str:
@@ -70,6 +71,9 @@ def delimiter_of(text: str) -> str:
 
 def rows(path: Path, max_bytes: float = math.inf) -> Iterator[Row]:
     """Yield every row that is not blank, with its cells trimmed."""
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        yield from _workbook_rows(path, max_bytes)
+        return
     text = read_text(path, max_bytes)
     has_guards = "'" in text or '="' in text
     reader = csv.reader(io.StringIO(text), delimiter=delimiter_of(text), skipinitialspace=True, strict=True)
@@ -91,7 +95,7 @@ def records(path: Path, required: Mapping[str, Sequence[str]], max_bytes: float 
     """
     remaining = rows(path, max_bytes)
     for header in islice(remaining, _HEAD_ROWS):
-        headings = [_composed(cell).casefold() for cell in header.cells]
+        headings = list(map(heading_key, header.cells))
         found = {key: next((name for name in names if name in headings), None) for key, names in required.items()}
         if all(found.values()):
             break
@@ -99,6 +103,9 @@ def records(path: Path, required: Mapping[str, Sequence[str]], max_bytes: float 
         raise InkdigitError(f"{path} has no header row with the columns {', '.join(required)}")
     if doubled := [name for name in found.values() if name and headings.count(name) > 1]:
         raise InkdigitError(f"{path}, line {header.line}: two columns are headed {doubled[0]!r}")
+    for key, names in required.items():
+        if key not in headings and len(present := [name for name in names if name in headings]) > 1:
+            raise InkdigitError(f"{path}: the column {present[0]!r} or {present[1]!r} may be meant; head it {key!r}")
     key_of = {name: key for key, name in found.items()}
     keys = [key_of.get(heading, heading) for heading in headings]
     least_cells = 1 + max(map(keys.index, required))
@@ -112,20 +119,9 @@ def records(path: Path, required: Mapping[str, Sequence[str]], max_bytes: float 
         yield Record(line, dict(zip(keys, cells + [""] * len(keys), strict=False)))
 
 
-def read_list(path: Path, column: str | None = None) -> list[str]:
-    """Return the numbers of a list, such as a class list: the named column, or else the only one of numbers."""
-    if column is not None:
-        found = records(path, {column: [_composed(column).strip().casefold()]}, MAX_SETTINGS_BYTES)
-        entries = [(line, cells[column]) for line, cells in found]
-    else:
-        entries = _only_column_of_numbers(path)
-    for line, value in entries:
-        if value and not _NUMBER.fullmatch(value):
-            raise InkdigitError(f"{path}, line {line}: {value!r} is not a number as it would be written by hand")
-    values = [value.replace(" ", "") for _, value in entries if value]
-    if not values:
-        raise InkdigitError(f"{path} lists no numbers")
-    return list(dict.fromkeys(values))
+def heading_key(heading: str) -> str:
+    """Return the form in which headings are compared."""
+    return " ".join(_composed(heading).casefold().split())
 
 
 def labelled_files(folder: Path) -> list[tuple[Path, str]]:
@@ -133,7 +129,7 @@ def labelled_files(folder: Path) -> list[tuple[Path, str]]:
     if not folder.is_dir():
         raise InkdigitError(f"{folder} is not a folder")
     entries = sorted(folder.iterdir())
-    table = next((entry for entry in entries if entry.name.casefold() == "labels.csv"), None)
+    table = next((entry for name in _LABEL_TABLES for entry in entries if entry.name.casefold() == name), None)
     if table:
         pairs = list(_listed_files(table))
     else:
@@ -144,26 +140,41 @@ def labelled_files(folder: Path) -> list[tuple[Path, str]]:
     return pairs
 
 
+def _content(path: Path, max_bytes: float) -> bytes:
+    try:
+        if path.stat().st_size > max_bytes:
+            raise InkdigitError(f"{path} is larger than the limit of {max_bytes / 1e6:,.0f} MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise InkdigitError(f"{path}: {error.strerror}") from error
+
+
+def _workbook_rows(path: Path, max_bytes: float) -> Iterator[Row]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(_content(path, max_bytes)))
+        shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        sheets = [sheet for name in shown if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height]
+    except CalamineError as error:
+        raise InkdigitError(f"{path} is damaged, has a password, or is not a workbook") from error
+    if len(sheets) > 1:
+        raise InkdigitError(f"{path} has the sheets {sheets[0].name!r} and {sheets[1].name!r}; hide all but one")
+    for line, values in enumerate(sheets[0].to_python(skip_empty_area=False) if sheets else (), 1):
+        if any(cells := list(map(_cell_text, values))):
+            yield Row(line, cells)
+
+
+def _cell_text(value: object) -> str:
+    """Spell out a date, and show 16 digits with an exponent: what was typed is lost, so neither may pass for it."""
+    if isinstance(value, date):
+        return f"{value.day} {value:%B %Y}"
+    return f"{value:.15g}" if isinstance(value, float) else str(value).strip()
+
+
 def _plain(cell: str) -> str:
     kept = _KEPT_AS_TEXT.fullmatch(cell)
     return kept[1] or kept[2] or "" if kept else cell
-
-
-def _only_column_of_numbers(path: Path) -> list[tuple[int, str]]:
-    table = list(islice(rows(path, MAX_SETTINGS_BYTES), MAX_LIST_ROWS + 1))
-    if len(table) > MAX_LIST_ROWS:
-        raise InkdigitError(f"{path} has more rows than the limit of {MAX_LIST_ROWS:,}")
-    if len(table) == 1 and len(table[0].cells) > 2:  # typed on one line
-        return [(table[0].line, cell) for cell in table[0].cells]
-    counts = Counter(index for row in table for index, cell in enumerate(row.cells) if _NUMBER.fullmatch(cell))
-    columns = [index for index, count in counts.items() if 2 * count > max(counts.values())]
-    if len(columns) > 1:
-        raise InkdigitError(f"{path} has {len(columns)} columns of numbers; name the one to use, or keep only that one")
-    entries = [(line, cells[index]) for line, cells in table for index in columns if index < len(cells)]
-    # Titles and the heading come first. A title may hold a lone number, such as the year.
-    words = [place for place, (_, value) in enumerate(entries[:3]) if value and not any(map(str.isdigit, value))]
-    body = entries[words[-1] + 1 :] if words and not _NUMBER.fullmatch(table[0].cells[0]) else entries
-    return list(dropwhile(lambda entry: not _NUMBER.match(entry[1]), body))
 
 
 def _listed_files(table: Path) -> Iterator[tuple[Path, str]]:

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from inkdigit.core.errors import InkdigitError, UsageError, check_version
-from inkdigit.core.tables import MAX_SETTINGS_BYTES, read_list, read_text
+from inkdigit.core.lists import read_list
+from inkdigit.core.tables import MAX_SETTINGS_BYTES, read_text
 from inkdigit.forms import template_keys as keys
 from inkdigit.forms.fields import MAX_FIELDS, Field, Grid, ListReader, box_from, fields_from
 from inkdigit.forms.sums import Sum

@@ -1,6 +1,8 @@
 """Draws results over the page that they were read from."""
 
+import logging
 import os
+import re
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -8,11 +10,11 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from inkdigit.core.errors import UsageError
-from inkdigit.core.files import replacing
+from inkdigit.core.files import fitted_name, replacing
 from inkdigit.core.folders import DRAWN_ENDINGS, OVERLAY_ENDING, STAGE_ENDING
 from inkdigit.core.images import Grey
 from inkdigit.reading.results import Result
-from inkdigit.reading.writers import marked
+from inkdigit.reading.writers import marked, printable
 
 _MIN_SIDE_PX, _MAX_SIDE_PX = 480, 2000
 _MARGIN_PX = 32  # room for the label of a box at the top
@@ -58,24 +60,43 @@ class Drawings(NamedTuple):
     def of(cls, files: list[str], overlay: Path | None, stages: Path | None) -> Self:
         """Check that the folders can take the drawings of `files`, whose paths are absolute."""
         for folder in filter(None, (overlay, stages)):
-            if folder.exists() and not folder.is_dir():
-                raise UsageError(f"{folder} is a file; name a folder")
+            existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+            if not (existing.is_dir() and os.access(existing, os.W_OK)):
+                raise UsageError(f"{folder} is not a folder that can be written to")
             for file in files:
                 if file.endswith(DRAWN_ENDINGS) and Path(file).resolve().is_relative_to(folder.resolve()):
                     raise UsageError(f"pictures saved in {folder} could overwrite {file}; choose another folder")
-        root = os.path.commonpath({os.path.dirname(os.path.normpath(file)) for file in files})  # noqa: PTH120
-        return cls(overlay and overlay.absolute(), stages and stages.absolute(), root)
+        return cls(overlay and overlay.absolute(), stages and stages.absolute(), _common_folder(files))
 
     def save(self, reader: Any, file: str, grey: Grey, results: list[Result]) -> None:
         """Save the drawings of one page. Their names keep the file's suffix, since 1.jpg and 1.png may both be read."""
-        name = os.path.relpath(file, self.root) + (f".page{results[0].page}" if results[0].page > 1 else "")
-        if self.overlay:
-            _save(draw_overlay(grey, results), self.overlay / f"{name}{OVERLAY_ENDING}")
-        if self.stages:
-            for number, (stage, picture) in enumerate(reader.stages(grey).items(), 1):
-                _save(picture, self.stages / f"{name}.{number}-{stage}{STAGE_ENDING}")
+        name, page = _below(self.root, file), f".page{results[0].page}" if results[0].page > 1 else ""
+        try:
+            if self.overlay:
+                _save(draw_overlay(grey, results), self.overlay / name, f"{page}{OVERLAY_ENDING}")
+            if self.stages:
+                for number, (stage, picture) in enumerate(reader.stages(grey).items(), 1):
+                    _save(picture, self.stages / name, f"{page}.{number}-{stage}{STAGE_ENDING}")
+        except (OSError, ValueError) as error:  # The readings matter more than a picture of them.
+            logging.getLogger("inkdigit").warning(printable(f"inkdigit: no drawing of {file} was saved: {error}"))
 
 
-def _save(picture: Image.Image, path: Path) -> None:
-    with replacing(path) as scratch:
+def _common_folder(files: list[str], paths: Any = os.path) -> str:
+    """Return the deepest folder that holds every file, or "" if they lie on several drives."""
+    try:
+        return str(paths.commonpath({paths.dirname(paths.normpath(file)) for file in files}))
+    except ValueError:
+        return ""
+
+
+def _below(root: str, file: str, paths: Any = os.path) -> str:
+    """Return the path of `file` from `root`. Without a root, its drive becomes the first folder."""
+    if root:
+        return str(paths.relpath(file, root))
+    drive, rest = paths.splitdrive(paths.normpath(file))
+    return str(re.sub(r"[:?\\/]+", "_", drive).strip("_.") + rest)
+
+
+def _save(picture: Image.Image, path: Path, ending: str) -> None:
+    with replacing(path.with_name(fitted_name(path.name, ending))) as scratch:
         picture.save(scratch, compress_level=1)

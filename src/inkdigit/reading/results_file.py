@@ -2,11 +2,12 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 from inkdigit.core.errors import InkdigitError, check_version
-from inkdigit.core.tables import read_text, records
+from inkdigit.core.tables import WORKBOOK_SUFFIXES, read_text, records
 from inkdigit.reading.results import Alternative, Box, Result, Status, Writing
 
 FORMAT_VERSION = 2
@@ -24,12 +25,14 @@ _NO_BOX = (None, None, None, None)
 
 def to_cells(result: Result) -> list[str | float | None]:
     """Return the value of each of `COLUMNS`."""
+    # Loading takes a difference in length as the sign of a changed text, so none may be written.
+    characters = result.character_confidences if len(result.character_confidences) == len(result.text) else ()
     return [
         *(result.file, result.page, result.line, result.field, result.text, _rounded(result.confidence)),
         *(result.status, *(result.box or _NO_BOX), result.reason),
         " | ".join(f"{text} ({_rounded(chance):.4f})".lstrip() for text, chance in result.alternatives),
         *(result.table, result.row, result.column, result.turn_deg),
-        " ".join(f"{_rounded(chance):.4f}" for chance in result.character_confidences),
+        " ".join(f"{_rounded(chance):.4f}" for chance in characters),
         *(FORMAT_VERSION, result.writing, _tenths(result.tilt_deg), result.form, result.type, result.value),
         json.dumps(dict(result.listed), ensure_ascii=False) if result.listed else "",
     ]
@@ -47,9 +50,9 @@ def to_object(result: Result) -> dict[str, Any]:
 
 
 def load_results(path: Path | str) -> list[Result]:
-    """Load a CSV or JSON file that `inkdigit read` wrote with a row a field."""
+    """Load a CSV, TSV or JSON file that `inkdigit read` wrote with a row a field."""
     path = Path(path)
-    if path.suffix.lower() == ".xlsx":
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
         raise InkdigitError(f"{path}: results load from CSV or JSON; read the pictures with --output results.csv")
     text = read_text(path)
     if text.lstrip().startswith(("[", "{")):
@@ -58,7 +61,7 @@ def load_results(path: Path | str) -> list[Result]:
     for line, cells in records(path, {name: [name] for name in ("file", "text", "status")}):
         try:
             check_version(path, float(cells.get("format_version") or 1), FORMAT_VERSION)
-            results.append(_checked(_from_cells(cells)))
+            results.append(_doubted_if_changed(_checked(_from_cells(cells))))
         except (ValueError, OverflowError) as error:
             raise InkdigitError(f"{path}, line {line}: {error}") from error
     return results
@@ -119,6 +122,23 @@ def _listed(text: str) -> tuple[tuple[str, str], ...]:
     if not isinstance(cells := json.loads(text or "{}"), dict):
         raise ValueError(f"{text!r} stands where a list's columns belong")
     return tuple((heading, str(cell)) for heading, cell in cells.items())
+
+
+def _doubted_if_changed(result: Result) -> Result:
+    """A spreadsheet turns 007 into 7 and 1/2 into a date, but leaves the confidence of each character."""
+    count = len(result.character_confidences)
+    if count in (0, len(result.text)):
+        return result
+    may_lack_zeros = result.text.isdecimal() and len(result.text) < count
+    padded = [Alternative(result.text.zfill(count), 0.0)] if may_lack_zeros else []
+    return replace(
+        result,
+        confidence=0.0,
+        status="unsure",
+        reason=f"{count} characters were read, but the text has changed since, as when a spreadsheet drops zeros",
+        character_confidences=(),
+        alternatives=(*padded, *result.alternatives),
+    )
 
 
 def _whole(text: str) -> int:

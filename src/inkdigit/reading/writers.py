@@ -1,4 +1,4 @@
-"""Writes results as text, CSV, JSON or XLSX, as they arrive."""
+"""Writes results as text, CSV, TSV, JSON or XLSX, as they arrive."""
 
 import csv
 import json
@@ -15,17 +15,19 @@ from inkdigit.reading.recognition.judge import PLAIN_DOUBT
 from inkdigit.reading.results import Result
 from inkdigit.reading.results_file import to_object
 
-Format = Literal["text", "csv", "json", "xlsx"]
+Format = Literal["text", "csv", "tsv", "json", "xlsx"]
 
-_FORMAT_OF_SUFFIX: dict[str, Format] = {".csv": "csv", ".json": "json", ".xlsx": "xlsx"}
+_FORMAT_OF_SUFFIX: dict[str, Format] = {".csv": "csv", ".tsv": "tsv", ".json": "json", ".xlsx": "xlsx", ".txt": "text"}
 _FORMULA_START = frozenset("=+-@' \t\r\n")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9.,]*")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def format_for(path: Path | None) -> Format:
-    """Return the format that a file's suffix stands for; text if it has no known one."""
-    return _FORMAT_OF_SUFFIX.get(path.suffix.lower(), "text") if path else "text"
+    """Return the format that a file's suffix stands for. Without a file it is text."""
+    if path and path.suffix.lower() not in _FORMAT_OF_SUFFIX:
+        raise UsageError(f"the name of a results file ends in .csv, .tsv, .xlsx, .json or .txt, unlike {path}")
+    return _FORMAT_OF_SUFFIX[path.suffix.lower()] if path else "text"
 
 
 def write_results(
@@ -50,8 +52,8 @@ def write_stream(results: Iterable[Result], stream: TextIO, format: Format = "te
     _check_names(format, rows)
     if format == "xlsx":
         raise UsageError("a workbook is written to a file: add --output results.xlsx")
-    if format == "csv":
-        _write_csv(arrange(results, rows), stream)
+    if format in ("csv", "tsv"):
+        _write_csv(arrange(results, rows), stream, "," if format == "csv" else "\t")
     elif format == "json":
         _write_json(map(to_object, results) if rows == "field" else _objects(arrange(results, rows)), stream)
     else:
@@ -76,10 +78,10 @@ def _check_names(format: str, rows: str) -> None:
         raise UsageError(f"the format is one of {get_args(Format)}, and the rows one of {get_args(Rows)}")
 
 
-def _write_csv(table: Arrangement, stream: TextIO) -> None:
-    plain = csv.writer(stream, lineterminator="\n")
+def _write_csv(table: Arrangement, stream: TextIO, delimiter: str) -> None:
+    plain = csv.writer(stream, delimiter=delimiter, lineterminator="\n")
     # Spreadsheets in many countries also split at semicolons, which could bare a formula inside a name.
-    quoted = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    quoted = csv.writer(stream, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_ALL)
     for row in chain([table.header], table.rows):
         cells = [_inert(cell) if isinstance(cell, str) else cell for cell in map(_value, row)]
         could_split = any(";" in cell or "\t" in cell or "\r" in cell for cell in cells if isinstance(cell, str))
@@ -87,7 +89,7 @@ def _write_csv(table: Arrangement, stream: TextIO) -> None:
 
 
 def _inert(text: str) -> str:
-    """Put an apostrophe before what a spreadsheet would run as a formula. `tabular` takes it off again."""
+    """Put an apostrophe before what a spreadsheet would run as a formula. Loading takes it off again."""
     return f"'{text}" if text[:1] in _FORMULA_START and not _NEGATIVE_NUMBER.fullmatch(text) else text
 
 

@@ -3,15 +3,18 @@
 import csv
 import io
 import json
+import ntpath
 import shutil
 from pathlib import Path
 
+import openpyxl
 import pytest
 from command_line import inkdigit
 from PIL import Image
 
 from inkdigit.core.errors import InkdigitError
 from inkdigit.datasets import load_test_set
+from inkdigit.reading import overlay
 from inkdigit.reading.batches import batch, worker
 from inkdigit.reading.batches.journal import journal_for
 from inkdigit.reading.reader import WEIGHTS, Reader
@@ -94,6 +97,7 @@ def test_stages_are_saved_for_each_page():
         ("--rows", "sheet"),
         ("--format", "xlsx"),
         ("--output", "crops"),
+        ("--output", "new.docx"),
         ("--overlay", "crops/0.png"),
     ],
 )
@@ -114,6 +118,74 @@ def test_an_output_never_overwrites_an_input_or_a_model(target):
     assert Path(target).read_bytes() == before
 
 
+ONE = ("read", "crops/0.png", "--layout=field")
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.json", "out.xlsx"])
+def test_own_results_are_replaced_and_keep_their_permissions(name):
+    inkdigit("read", "crops/1.png", "-o", name)
+    Path(name).chmod(0o640)
+    before = Path(name).read_bytes()
+    code, _, messages = inkdigit("read", "mistyped", "-o", name)
+    assert (code, Path(name).read_bytes()) == (1, before) and "nothing was read" in messages
+    assert sorted(path.name for path in Path().iterdir()) == ["crops", name]
+    assert inkdigit(*ONE, "-o", name)[0] == 0
+    assert Path(name).read_bytes() != before and Path(name).stat().st_mode & 0o777 == 0o640
+
+
+def saved_again_by_a_spreadsheet():
+    inkdigit(*ONE, "-o", "out.xlsx")
+    openpyxl.load_workbook("out.xlsx").save("out.xlsx")
+
+
+OTHERS = {
+    "marks.csv": lambda: Path("marks.csv").write_text("file,text,status\na.png,1,ok\n"),
+    "marks.json": lambda: Path("marks.json").write_text('[\n{"status": "ok"}\n]\n'),
+    "marks.xlsx": lambda: openpyxl.Workbook().save("marks.xlsx"),
+    "notes.txt": lambda: Path("notes.txt").write_text("notes"),
+    "grid.csv": lambda: inkdigit("read", "crops/1.png", "--rows=grid", "-o", "grid.csv"),
+    "grid.xlsx": lambda: inkdigit("read", "crops/1.png", "--rows=grid", "-o", "grid.xlsx"),
+    "out.xlsx": saved_again_by_a_spreadsheet,
+    "kept.csv": lambda: (inkdigit("read", "crops/1.png", "-o", "kept.csv"), Path("kept.csv").chmod(0o444)),
+}
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_any_other_file_needs_overwrite(name):
+    OTHERS[name]()
+    before = Path(name).read_bytes()
+    code, _, messages = inkdigit(*ONE, "-o", name)
+    assert (code, Path(name).read_bytes()) == (2, before) and "--overwrite" in messages
+    assert inkdigit(*ONE, "-o", name, "--overwrite")[0] == 0 and Path(name).read_bytes() != before
+
+
+@pytest.mark.parametrize("name", ["results.csv", "results.json"])
+def test_results_of_version_1_are_our_own(name):
+    shutil.copy(Path(__file__).parents[2] / "stored/1" / name, name)
+    assert inkdigit(*ONE, "-o", name)[0] == 0
+
+
+def test_the_longest_names_still_get_overlays_and_a_journal():
+    names = [f"{'é' * 125}{number}.png" for number in range(2)]
+    for name in names:
+        shutil.copy("crops/0.png", name)
+    assert inkdigit("read", *names, "--overlay=seen", "-o", f"{'r' * 251}.csv")[0] == 0
+    assert len(list(Path("seen").glob("*.overlay.png"))) == 2
+
+
+def test_an_overlay_that_cannot_be_saved_costs_no_reading(caplog):
+    Path("seen/0.png.overlay.png").mkdir(parents=True)
+    assert inkdigit(*ONE, "--overlay=seen")[1].startswith("7")
+    assert "no drawing of" in caplog.text
+
+
+def test_overlays_of_pictures_on_two_drives_stay_apart():
+    files = [r"C:\scans\1.jpg", r"D:\scans\1.jpg", r"\\office\scans\1.jpg"]
+    root = overlay._common_folder(files, ntpath)
+    names = [overlay._below(root, file, ntpath) for file in files]
+    assert names == [r"C\scans\1.jpg", r"D\scans\1.jpg", r"office_scans\1.jpg"]
+
+
 class Interruption:
     """Notes which files are read, and presses Ctrl-C at one of them."""
 
@@ -131,10 +203,11 @@ class Interruption:
 
 @pytest.mark.parametrize(("options", "goes_on"), [((), True), (("--max-error", "0.2"), False)])
 def test_a_stopped_job_goes_on_unless_its_files_or_settings_changed(monkeypatch, options, goes_on):
-    Path("out.csv").write_text("earlier results")
+    inkdigit("read", "crops/9.png", "-o", "out.csv")
+    earlier = Path("out.csv").read_text()
     watch = Interruption(monkeypatch, at="50.png")
     code, _, messages = inkdigit(*FIELDS, "-o", "out.csv", "--workers", "1")
-    assert (code, Path("out.csv").read_text()) == (130, "earlier results") and "resumes" in messages
+    assert (code, Path("out.csv").read_text()) == (130, earlier) and "resumes" in messages
 
     shutil.copy("crops/1.png", "crops/0.png")
     assert inkdigit(*FIELDS, "-o", "out.csv", *options)[0] == 0

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from inkdigit.core.errors import InkdigitError
+from inkdigit.core.files import copy_permissions, fitted_name
 from inkdigit.reading.batches.parts import Part
 from inkdigit.reading.results import Result
 
@@ -52,20 +53,27 @@ class Journal:
 
 @contextmanager
 def journal_for(output: Path, fingerprint: str) -> Iterator[Journal]:
-    """Yield the journal of `output`. It is removed if the block ends without an error, and kept otherwise."""
-    path = output.with_name(f".{output.name}.progress")
+    """Yield the journal of `output`. It is removed if the block ends without an error, or if it holds no reading."""
+    path = output.with_name(fitted_name(f".{output.name}", ".progress"))
     path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.exists():
+        copy_permissions(output, path)
+    is_spent = False
     try:
         with closing(sqlite3.connect(path, timeout=0)) as database:
             journal = Journal(database, fingerprint)
             try:
                 yield journal
+                is_spent = True
             except BaseException:
                 database.commit()
+                is_spent = not database.execute("SELECT 1 FROM parts WHERE NOT failed").fetchone()
                 raise
     except sqlite3.Error as error:
         raise InkdigitError(_cause(error, output, path)) from error
-    path.unlink()
+    finally:
+        if is_spent:
+            path.unlink()
 
 
 def _cause(error: sqlite3.Error, output: Path, path: Path) -> str:
