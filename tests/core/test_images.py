@@ -3,19 +3,20 @@ import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from pathlib import Path
 
 import numpy as np
-import pillow_heif
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, TiffImagePlugin
 
 from inkdigit.core import images
 from inkdigit.core.images import Document, PictureError, load_page, pages
 from inkdigit.datasets import load_test_set
 
-pillow_heif.register_heif_opener()
+# HEIC files of `clean()`, kept whole since the decoder that we use cannot write them.
+PICTURES = Path(__file__).parent / "pictures"
 
 
 @cache
@@ -34,7 +35,7 @@ def difference(grey, expected=None):
     return np.abs(grey.astype(int) - np.asarray(expected or clean())).mean()
 
 
-@pytest.mark.parametrize("format", ["PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "HEIF", "PDF"])
+@pytest.mark.parametrize("format", ["PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "AVIF", "JPEG2000", "PDF"])
 def test_every_format_gives_the_same_page_whatever_its_name(format, tmp_path):
     (tmp_path / "misnamed.png").write_bytes(saved(clean().convert("RGB"), format))
     [grey] = pages(tmp_path / "misnamed.png")
@@ -64,9 +65,19 @@ def test_exif_orientation_is_applied_once(format, orientation):
     assert difference(load_page(saved(stored, format, exif=exif))) < 2
 
 
-def ink_on_glass(colour):
+def tiff(*frames, **options):
+    """Each frame is a picture and its NewSubfileType."""
+    stream = io.BytesIO()
+    with TiffImagePlugin.AppendingTiffWriter(stream) as writer:
+        for picture, kind in frames:
+            picture.copy().save(writer, "TIFF", tiffinfo={254: kind}, **options)
+            writer.newFrame()
+        return stream.getvalue()
+
+
+def ink_on_glass(colour, least_alpha=0):
     picture = Image.new("RGBA", clean().size, colour)
-    picture.putalpha(ImageOps.invert(clean()))
+    picture.putalpha(ImageOps.invert(clean()).point(lambda level: max(level, least_alpha)))
     return picture
 
 
@@ -77,6 +88,13 @@ ODDITIES = {
     "palette": lambda: saved(clean().convert("RGB").quantize(64), "PNG"),
     "transparent": lambda: saved(ink_on_glass("black"), "PNG"),
     "phone's MPO": lambda: saved(clean().convert("RGB"), "MPO", save_all=True, append_images=[clean().resize((8, 8))]),
+    "graded transparency": lambda: saved(ink_on_glass("black", least_alpha=2), "PNG"),
+    "HEIC": lambda: PICTURES / "one.heic",
+    "spatial HEIC, whose main view is the second": lambda: PICTURES / "spatial.heic",
+    "TIFF with a thumbnail": lambda: tiff((clean(), 0), (clean().reduce(4), 1)),
+    "TIFF with a thumbnail first, and a mask": lambda: tiff((clean().reduce(4), 1), (clean(), 2), (clean(), 4)),
+    "TIFF whose one page is called reduced": lambda: tiff((clean(), 1)),
+    "BigTIFF": lambda: saved(clean(), "TIFF", big_tiff=True),
     "PIL image": clean,
     "floats to 1": lambda: np.asarray(clean()) / 255,
     "floats about 0": lambda: np.asarray(clean()) / 127.5 - 1,
@@ -141,8 +159,29 @@ def test_bad_input_names_its_cause(source, cause):
 def test_huge_pages_decode_as_others_do(monkeypatch, format):
     monkeypatch.setattr(images, "_HUGE_PIXELS", 100)
     sheets = [clean(), ImageOps.flip(clean())]
-    found = pages(saved(sheets[0], format, save_all=True, append_images=sheets[1:]))
+    found = pages(tiff((sheets[0], 0), (sheets[1], 0)) if format == "TIFF" else PICTURES / "two-pages.heic")
     assert all(difference(grey, sheet) < 2 for grey, sheet in zip(found, sheets, strict=True))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("compression", ["raw", "group4", "tiff_lzw"])
+def test_a_tiff_cut_anywhere_gives_its_whole_pages_and_then_fails(compression):
+    sheet = clean().point(lambda level: 255 * (level > 128)).convert("1")
+    content = tiff(*[(sheet, 2)] * 4, compression=compression)
+    counts = []
+    for length in range(len(content) // 4 + 20, len(content) - 40, 23):
+        whole = []
+        with pytest.raises(PictureError, match="cut short"):
+            for grey in pages(content[:length]):
+                whole.append(difference(grey, sheet.convert("L")) == 0)
+        assert all(whole)
+        counts.append(len(whole))
+    assert counts == sorted(counts) and {1, 2, 3} <= set(counts)
+
+
+def test_turned_paper_with_transparent_corners_gets_no_dark_corners():
+    paper = clean().point(lambda level: level * 200 // 255).convert("RGBA")
+    assert load_page(paper.rotate(5, expand=True))[0, 0] == 200
 
 
 def test_too_many_pages_are_refused_before_any_is_decoded(monkeypatch):
@@ -153,7 +192,11 @@ def test_too_many_pages_are_refused_before_any_is_decoded(monkeypatch):
 
 @pytest.mark.filterwarnings("ignore")
 @settings(derandomize=True, max_examples=120, deadline=None)
-@given(st.sampled_from(["PNG", "JPEG", "GIF", "WEBP", "PDF"]), st.integers(0, 400), st.binary(min_size=1, max_size=2))
+@given(
+    st.sampled_from(["PNG", "JPEG", "GIF", "WEBP", "TIFF", "PDF"]),
+    st.integers(0, 400),
+    st.binary(min_size=1, max_size=2),
+)
 def test_damaged_bytes_give_a_page_or_one_line(format, place, damage):
     content = saved(clean(), format)
     try:

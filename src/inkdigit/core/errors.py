@@ -12,6 +12,14 @@ class UsageError(InkdigitError, ValueError):
     """A wrong name, option or combination of them. The command exits with 2."""
 
 
+class PictureError(InkdigitError):
+    """A picture cannot be decoded. `cause` is the message without the file's name."""
+
+    def __init__(self, cause: str, name: str = "") -> None:
+        super().__init__(f"{name}: {cause}" if name else cause)
+        self.cause = cause
+
+
 def check_version(name: object, version: float, newest: int, error: type[InkdigitError] = InkdigitError) -> None:
     """Refuse the file `name` if its format `version` is later than the `newest` that this release knows."""
     if version > newest:

@@ -9,28 +9,27 @@ Everything here may be called from several threads at once. Light ink on dark st
 import io
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 from typing import IO, Any, BinaryIO, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageStat, UnidentifiedImageError
 
-from inkdigit.core.errors import InkdigitError
+from inkdigit.core.errors import PictureError as PictureError
+from inkdigit.core.frames import page_frames
+from inkdigit.core.zips import member_bytes
 
 Source = str | os.PathLike[str] | IO[bytes] | bytes | NDArray[Any] | Image.Image
 Grey = NDArray[np.uint8]
 
 MAX_PIXELS = 210_000_000
 MAX_PAGES = 10_000
-PDF_DPI = 200
-PDF_MAX_SIDE_PX = 4700
 
 # The commonest first, since Pillow imports the other plug-ins only when it gets to them.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
 # Under equal weights any saturated ink keeps a third of full contrast, on white or black. Luma all but erases yellow.
 _EQUAL_WEIGHTS = (1 / 3, 1 / 3, 1 / 3, 0.0)
 _UPRIGHT = {
@@ -42,21 +41,12 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_PDFIUM = threading.Lock()  # PDFium is not thread-safe, even across documents.
 _HUGE_PIXELS = 30_000_000
 _ONE_HUGE_PICTURE = threading.Lock()  # Colour costs four bytes a pixel while it is decoded.
 
 # Pillow's own guard would refuse the largest phone photos. Ours runs before any pixel is decoded.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-
-
-class PictureError(InkdigitError):
-    """A picture cannot be decoded. `cause` is the message without the file's name."""
-
-    def __init__(self, cause: str, name: str = "") -> None:
-        super().__init__(f"{name}: {cause}" if name else cause)
-        self.cause = cause
 
 
 class Document:
@@ -68,8 +58,8 @@ class Document:
         self._stream: BinaryIO | None = None
         with ExitStack() as stack, self._naming_the_cause():
             self._source = detached(source)
-            self._page_count = self._open(stack)
-            if self._page_count > MAX_PAGES:
+            self._frames = self._open(stack)
+            if len(self) > MAX_PAGES:
                 raise PictureError(f"it has more pages than the limit of {MAX_PAGES:,}; split the file")
             self._stack = stack.pop_all()
 
@@ -80,35 +70,42 @@ class Document:
         self._stack.close()
 
     def __len__(self) -> int:
-        return self._page_count
+        return len(self._frames)
 
     def page(self, number: int) -> Grey:
         """Decode one page, counting from 1, as a (height, width) array. Treat it as read-only."""
         with self._naming_the_cause():
-            if not 1 <= number <= self._page_count:
+            if not 1 <= number <= len(self):
                 raise PictureError(f"it has no page {number}")
             if isinstance(self._source, np.ndarray):
                 return _array_to_grey(self._source)
             if self._image is None:
-                return np.asarray(_upright_grey(_render_pdf_page(self._stream, number)))
-            if self._page_count > 1:
-                self._image.seek(number - 1)
+                from inkdigit.core.pdfs import render_page
+
+                assert self._stream
+                return np.asarray(_upright_grey(render_page(self._stream, number, _check_size)))
+            if (frame := self._frames[number - 1]) is None:
+                raise PictureError("the file is cut short; this page is lost, and so are any after it")
+            if frame != self._image.tell():
+                self._image.seek(frame)
             _check_size(*self._image.size)
             if self._stream is None or self._image.width * self._image.height <= _HUGE_PIXELS:
                 return np.asarray(_upright_grey(self._image))
             with _ONE_HUGE_PICTURE:
                 return np.asarray(_decode_and_let_go(self._stream, self._image))
 
-    def _open(self, stack: ExitStack) -> int:
+    def _open(self, stack: ExitStack) -> Sequence[int | None]:
+        """Return the frame that holds each page."""
         source = self._source
         if isinstance(source, np.ndarray):
-            return 1
+            return [0]
         if isinstance(source, Image.Image):
             self._image = source
-            return 1
+            return [source.tell()]
         if not isinstance(source, str | os.PathLike | bytes):
             raise PictureError(f"a picture is a path, file, bytes, array or PIL image, not {type(source).__name__}")
-        self._stream = io.BytesIO(source) if isinstance(source, bytes) else stack.enter_context(Path(source).open("rb"))  # noqa: SIM115
+        content = source if isinstance(source, bytes) else member_bytes(self.name)
+        self._stream = stack.enter_context(Path(self.name).open("rb")) if content is None else io.BytesIO(content)  # noqa: SIM115
         if not self._stream.seekable():  # a pipe
             self._stream = io.BytesIO(self._stream.read())
         head = self._stream.read(1024)
@@ -117,13 +114,15 @@ class Document:
         try:
             self._image = Image.open(self._stream, formats=_formats_for(head))
         except UnidentifiedImageError:
+            if head.startswith(b"PK"):
+                raise PictureError("it is a zip or an office file with no pictures to read, or is damaged") from None
             if b"%PDF-" not in head:
                 raise
-            with _open_pdf(self._stream) as pdf:
-                return len(pdf)
+            from inkdigit.core.pdfs import count_pages  # PDFium is slow to load
+
+            return range(count_pages(self._stream))
         stack.callback(self._image.close)
-        # A phone's MPO holds previews and depth maps after the photo.
-        return 1 if self._image.format == "MPO" else int(getattr(self._image, "n_frames", 1))
+        return page_frames(self._image, self._stream, MAX_PAGES)
 
     @contextmanager
     def _naming_the_cause(self) -> Iterator[None]:
@@ -167,7 +166,7 @@ def _cause(error: Exception) -> str:
     if isinstance(error, PictureError):
         return error.cause
     if isinstance(error, UnidentifiedImageError):
-        return "it is damaged, or is not a PNG, JPEG, TIFF, WebP, BMP, GIF, HEIC, AVIF or PDF file"
+        return "it is damaged, or is not a PNG, JPEG, JPEG 2000, TIFF, WebP, BMP, GIF, HEIC, AVIF or PDF file"
     if isinstance(error, Image.DecompressionBombError):
         return f"it has more pixels than the limit of {MAX_PIXELS:,}"
     if isinstance(error, MemoryError):
@@ -175,16 +174,16 @@ def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     if "password" in str(error).lower():
-        return "the PDF is encrypted; save a copy without the password"
+        return "it is encrypted; save a copy without the password"
     return f"it is damaged or cut short ({' '.join(str(error).split()) or type(error).__name__})"
 
 
 def _formats_for(head: bytes) -> tuple[str, ...]:
     if head[4:8] != b"ftyp":
         return _FORMATS
-    import pillow_heif
+    import pi_heif
 
-    pillow_heif.register_heif_opener()
+    pi_heif.register_heif_opener()
     return ("AVIF", "HEIF")
 
 
@@ -193,38 +192,6 @@ def _check_size(width: int, height: int) -> None:
         raise PictureError(f"it has {width} x {height} pixels, more than the limit of {MAX_PIXELS:,}")
     if width * height == 0:
         raise PictureError("it has no pixels")
-
-
-@contextmanager
-def _open_pdf(stream: BinaryIO | None) -> Iterator[Any]:
-    # Opened anew for each page: PDFium keeps whatever it has parsed until the document closes.
-    import pypdfium2
-
-    with _PDFIUM, pypdfium2.PdfDocument(stream) as pdf:
-        yield pdf
-
-
-def _render_pdf_page(stream: BinaryIO | None, number: int) -> Image.Image:
-    with _open_pdf(stream) as pdf:
-        pdf.init_forms()
-        page = pdf[number - 1]
-        # A hair under, or rounding up would add a row and resample the whole scan.
-        scale = min(_pixels_per_point(page), PDF_MAX_SIDE_PX / max(page.get_size())) * (1 - 1e-6)
-        bitmap = page.render(scale=scale, rev_byteorder=True)
-        picture: Image.Image = bitmap.to_pil().convert("RGB")
-        bitmap.close()
-        return picture
-
-
-def _pixels_per_point(page: Any) -> float:
-    """Return the resolution of a page that is nothing but a scan, or else the usual one."""
-    objects = list(islice(page.get_objects(), 2))
-    if len(objects) == 1 and hasattr(objects[0], "get_px_size"):
-        _check_size(*objects[0].get_px_size())
-        left, bottom, right, top = objects[0].get_bounds()
-        if (right - left) * (top - bottom) > 0.5 * page.get_width() * page.get_height():
-            return float(max(objects[0].get_px_size()) / max(right - left, top - bottom))
-    return PDF_DPI / 72
 
 
 def _decode_and_let_go(stream: BinaryIO, opened: Image.Image) -> Image.Image:
@@ -251,13 +218,19 @@ def _upright_grey(image: Image.Image) -> Image.Image:
 
 
 def _on_paper(image: Image.Image) -> Image.Image:
-    """Fill what is transparent with the paper's grey or, where only the ink is opaque, with its opposite."""
+    """Fill what is transparent with the paper's grey or, where no paper is opaque, with what shows the ink best."""
     grey, alpha = image.convert("RGB").convert("L", _EQUAL_WEIGHTS), image.getchannel("A")
-    counts = np.cumsum(grey.histogram(alpha))
-    median = int(np.searchsorted(counts, counts[-1] / 2))
-    is_paper = counts[-1] > 0.6 * image.width * image.height
-    paper = median if is_paper else 0 if median > 192 else 255
-    return Image.composite(grey, Image.new("L", image.size, paper), alpha)
+
+    def on(paper: int) -> Image.Image:
+        return Image.composite(grey, Image.new("L", image.size, paper), alpha)
+
+    opaque = ImageStat.Stat(grey, alpha.point(lambda level: 255 * (level > 250)))
+    darkest, lightest = opaque.extrema[0]
+    # If all that is opaque has one colour, the picture lies in the transparency.
+    if opaque.count[0] > 0.6 * image.width * image.height and lightest - darkest > 32:
+        return on(opaque.median[0])
+    on_white, on_black = on(255), on(0)
+    return on_black if ImageStat.Stat(on_black).stddev[0] > 3 * ImageStat.Stat(on_white).stddev[0] else on_white
 
 
 def _array_to_grey(array: NDArray[Any]) -> Grey:

@@ -10,6 +10,7 @@ from pathlib import Path
 from inkdigit.core.errors import InkdigitError
 from inkdigit.core.pool import Pool, open_pool, usable_cores
 from inkdigit.core.progress import Progress
+from inkdigit.core.zips import close_zips
 from inkdigit.reading.batches.parts import Part, Sources, parts_of, tasks_of
 from inkdigit.reading.batches.worker import PageReader, ReadPage, read_part, read_task, read_task_elsewhere
 from inkdigit.reading.overlay import Drawings
@@ -25,13 +26,16 @@ def read_sources(sources: Sources, read_page: ReadPage, workers: int | None = No
     def read(task: list[Part]) -> list[Result]:
         return [result for part in task for result in read_part(part, read_page, None)]
 
-    tasks = tasks_of(parts_of(sources))
-    opening = list(islice(tasks, 2))
-    if len(opening) == 1:  # one picture is read sooner than a thread starts
-        yield from read(opening[0])
-        return
-    with open_pool(workers=workers) as pool:
-        yield from chain.from_iterable(pool.map_in_order(read, chain(opening, tasks)))
+    try:
+        tasks = tasks_of(parts_of(sources))
+        opening = list(islice(tasks, 2))
+        if len(opening) == 1:  # one picture is read sooner than a thread starts
+            yield from read(opening[0])
+            return
+        with open_pool(workers=workers) as pool:
+            yield from chain.from_iterable(pool.map_in_order(read, chain(opening, tasks)))
+    finally:
+        close_zips()
 
 
 class Batch:

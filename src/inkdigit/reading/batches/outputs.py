@@ -21,7 +21,7 @@ def check_results_path(output: Path, inputs: Iterable[Path | str], *, overwrite:
     """Refuse an output that is an input or, without `overwrite`, any file that reading again would not give back."""
     if output.is_dir():
         raise UsageError(f"--output {output} is a folder; name a file in it")
-    if is_named_as_picture(output.name) or output.suffix.lower() in (".onnx", ".toml"):
+    if is_named_as_picture(output.name) or output.suffix.lower() in (".onnx", ".toml", ".zip"):
         raise UsageError(f"--output {output} is named as an input or a model is; use .csv, .json, .xlsx or .txt")
     if not output.is_file():
         return

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 
 from inkdigit.core.folders import picture_files
 from inkdigit.core.images import Document, PictureError, Source, detached, name_of
+from inkdigit.core.zips import is_zip, member_stamp
 
 Sources = Source | Iterable[Source] | Mapping[str, Source]  # the keys of a mapping name its pictures
 
@@ -27,7 +29,7 @@ class Part(NamedTuple):
     name: str  # the `file` of its results
     page: int | None = None  # None is every page
     size_bytes: int = 0
-    modified_ns: int = 0
+    stamp: int = 0  # changes with the file: when it was modified or, in a zip, its checksum
 
 
 def parts_of(sources: Sources, skipped: list[str] | None = None) -> Iterator[Part]:
@@ -64,12 +66,12 @@ def _several(sources: Any) -> Iterable[Source]:
 def _parts_on_disk(path: str, name: str, skipped: list[str] | None) -> Iterator[Part]:
     here = "" if Path(path).is_absolute() else Path.cwd()  # workers may have started in another folder
     # An empty folder stands for itself, and gets a row that says so.
-    for file in (Path(path).is_dir() and list(picture_files(path, skipped))) or [path]:
+    for file in ((Path(path).is_dir() or is_zip(path)) and list(picture_files(path, skipped))) or [path]:
         whole = os.path.join(here, file)  # noqa: PTH118 (a Path for each of 100,000 crops would double the wait)
-        size_bytes, modified_ns = 0, 0
-        with suppress(OSError, ValueError):  # reading it will name the cause
-            size_bytes, modified_ns = (stat := os.stat(whole)).st_size, stat.st_mtime_ns  # noqa: PTH116
-        yield from _split(Part(whole, name + file.removeprefix(path), None, size_bytes, modified_ns))
+        size_bytes, stamp = 0, 0
+        with suppress(OSError, ValueError, BadZipFile):  # reading it will name the cause
+            size_bytes, stamp = member_stamp(whole) or ((stat := os.stat(whole)).st_size, stat.st_mtime_ns)  # noqa: PTH116
+        yield from _split(Part(whole, name + file.removeprefix(path), None, size_bytes, stamp))
 
 
 def _part_in_memory(source: Source, name: str, number: int) -> Part:
