@@ -12,7 +12,7 @@ import typer
 from inkdigit import __version__
 from inkdigit.core.errors import InkdigitError, UsageError, naming_extras
 
-COMMANDS = ("read", "review", "tune", "train", "evaluate", "ensemble", "augment", "study", "list")
+COMMANDS = ("read", "template", "review", "tune", "train", "evaluate", "ensemble", "augment", "study", "list")
 
 
 def build_app() -> typer.Typer:

@@ -25,6 +25,7 @@ _MIN_SHARE_FOUND = 0.45
 _SURE_SHARE_OF_BLANK, _SURE_SHARE_OF_FILLED = 0.8, 0.55
 _MIN_SHARE_NEAR_FIELD = 0.25
 _MIN_SHARE_IN_VIEW = 0.3
+_MIDDLE = (0.325, 0.475, 0.625)
 _FITS = 4
 _CLIMBS = 8
 _CLEAR_LEAD, _LEAST_LEAD = 3.0, 1.7  # by coarse landmarks, and failing that by fine ones
@@ -35,11 +36,26 @@ class WrongPageError(InkdigitError):
     """The page is not the template's form, or cannot be laid on it in just one way."""
 
 
+class Warp(NamedTuple):
+    """Takes points of the reference to the page: a perspective, bent as the landmarks around each point have moved."""
+
+    matrix: Matrix
+    landmarks: Landmarks
+    shifts: Points
+    weights: Picture
+
+    def __call__(self, points: Points) -> Points:
+        """Return where `points` of the reference lie on the page."""
+        return moved(self.matrix, points + _average(self.shifts, _nearness(self.landmarks, points) * self.weights))
+
+
 class Placement(NamedTuple):
     """Each box's corners on the page, clockwise from its top left; None where the print around the box differs."""
 
     corners: list[Points | None]
     is_sure: bool  # if not, this may be a sister form, or the form a row off
+    share_found: float  # of the landmarks in view
+    warp: Warp
 
 
 class _Fit(NamedTuple):
@@ -74,14 +90,18 @@ class _Bend(NamedTuple):
 class Aligner:
     """Holds what is known about one reference picture. `locate` may be called from several threads at once."""
 
-    def __init__(self, reference: Grey, boxes: Sequence[Box]) -> None:
+    def __init__(self, reference: Grey, boxes: Sequence[Box] = ()) -> None:
+        """Without `boxes`, the reference is taken for a filled sheet whose fields lie somewhere near its middle."""
         self._reference = reference
-        self._corners = np.stack([corners_of(*box) for box in boxes])
-        sheet = sheet_around(reference, self._corners.mean(axis=1))
+        height, width = reference.shape
+        middle = [(x * width, y * height, width / 20, height / 20) for x in _MIDDLE for y in _MIDDLE]
+        self._corners = np.stack([corners_of(*box) for box in boxes or middle])
+        self.sheet = sheet = sheet_around(reference, self._corners.mean(axis=1))
         self._coarse = Landmarks(reference, sheet, boxes, side_px=280, patch_px=25, cells=11)
         self._fine = Landmarks(reference, sheet, boxes, side_px=560, patch_px=37, cells=16)
         if min(len(self._coarse.places), len(self._fine.places)) < _MIN_LANDMARKS:
             raise UsageError("the reference picture has too little print outside the fields to align pages by")
+        self._is_blank = bool(boxes) and self._fine.is_blank
         self._keypoints = keypoints_of(reference, _KEYPOINT_SIDES_PX[0], sheet)
         coarse = self._coarse
         self._repeats = [coarse.to_reference @ repeat @ coarse.to_small for repeat in repeats_of(coarse.pattern)]
@@ -181,12 +201,15 @@ class Aligner:
         """Move each corner as the landmarks around it have moved."""
         corners, (matrix, likeness, in_view) = self._corners.reshape(-1, 2), bend.fit
         nearness = _nearness(self._fine, corners)
-        bent = moved(to_page @ matrix, corners + _average(bend.shifts, nearness * likeness**4)).reshape(-1, 4, 2)
+        warp = Warp(to_page @ matrix, self._fine, bend.shifts, likeness**4)
         shares = _average(likeness[:, None] > 0, nearness * in_view).reshape(-1, 4).mean(axis=1)
         is_backed = shares >= _MIN_SHARE_NEAR_FIELD
-        needed = _SURE_SHARE_OF_BLANK if self._fine.is_blank else _SURE_SHARE_OF_FILLED
-        is_sure = bool(is_backed.all() and np.count_nonzero(likeness) >= needed * in_view.sum())
-        return Placement([box if backed else None for box, backed in zip(bent, is_backed, strict=True)], is_sure)
+        needed = _SURE_SHARE_OF_BLANK if self._is_blank else _SURE_SHARE_OF_FILLED
+        share = float(np.count_nonzero(likeness) / in_view.sum())
+        boxes = [
+            box if backed else None for box, backed in zip(warp(corners).reshape(-1, 4, 2), is_backed, strict=True)
+        ]
+        return Placement(boxes, bool(is_backed.all() and share >= needed), share, warp)
 
     def _is_sound(self, matrix: Matrix) -> bool:
         """Return whether a camera could see the form so: not mirrored, folded, crushed or past its horizon."""
