@@ -1,8 +1,8 @@
 """How to read, as plain values, so that any process on any machine can build the same reader from them."""
 
+import shlex
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,13 +73,22 @@ class Settings:
         reader = Reader(self.model, layout=self.layout, max_error=self.max_error, rules=rules or None, only=self.only)
         files = [*sorted(WEIGHTS.glob("*.onnx")), *filter(None, (self.model, self.choices)), *self.templates]
         if not self.templates:
-            return Tools(reader, files)
+            return Tools(reader, files, self._recorded)
         from inkdigit.forms.piles import PileReport
         from inkdigit.forms.reader import FormReader
 
         form, report = FormReader(self.templates, reader), PileReport()
         files += [path for template in form.templates for path in (template.reference, *template.lists)]
-        return Tools(form, files, partial(form.finish, report=report), report.lines)
+        return Tools(form, files, lambda results: self._recorded(form.finish(results, report)), report.lines)
+
+    def _recorded(self, results: Iterable[Result]) -> Iterator[Result]:
+        """Name the templates or rules in each result, so that a review can hold typed values to them."""
+        options = {name: vars(self)[name] for name in ("pattern", "choices", "choices_column", "luhn")}
+        options["range"] = self.range and f"{self.range[0]:.15g}:{self.range[1]:.15g}"
+        options["max_error"] = self.templates and self.max_error != Settings.max_error and str(self.max_error)
+        pairs = [*(("template", path) for path in self.templates), *options.items()]
+        read_with = shlex.join(f"{name}={value}" for name, value in pairs if value)
+        return (replace(result, read_with=read_with) for result in results) if read_with else iter(results)
 
     def _rules(self) -> Rules:
         if self.choices_column and not self.choices:

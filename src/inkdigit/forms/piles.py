@@ -21,7 +21,7 @@ from inkdigit.reading.arrangement import by_page
 from inkdigit.reading.recognition.judge import STEERING_ODDS
 from inkdigit.reading.results import Alternative, Result
 
-_SHARED = re.compile(r"\S+ is also on .+")
+SHARED = re.compile(r"\S+ is also on .+")
 _BANDS = 4  # a copy is found if any quarter of its fields reads the same
 _CANDIDATES = 25  # the latest sheets that are compared for each band
 _LONGEST_CHAIN = 3  # of sheets that each give way to the next
@@ -95,7 +95,7 @@ class _Pile:
             self._report.scanned_twice.append((_place(page[0]), _place(first)))
             reason = f"this sheet was scanned twice: it is also {_place(first, short=True)}"
             page = [doubted(result, reason) if result.text else result for result in page]
-        page = [cleared(result, _SHARED) for result in page]
+        page = [cleared(result, SHARED) for result in page]
         stored = json.dumps([result.to_dict() for result in page])
         number = self._run("INSERT INTO pages (results) VALUES (?)", [stored]).lastrowid
         for band in () if first else bands:

@@ -46,6 +46,7 @@ class Result:
     column: int | None = None
     character_confidences: tuple[float, ...] = ()
     alternatives: tuple[Alternative, ...] = ()
+    read_with: str = dataclasses.field(default="", compare=False)  # the template or rules that `read` was given
     # The rest come from a template.
     form: str = ""  # its name, if pages were sorted among several
     type: str = ""  # integer, decimal, id or date

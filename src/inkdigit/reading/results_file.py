@@ -14,7 +14,7 @@ FORMAT_VERSION = 2
 COLUMNS = (
     *("file", "page", "line", "field", "text", "confidence", "status", "x", "y", "width", "height", "reason"),
     *("alternatives", "table", "row", "column", "turn_deg", "character_confidences", "format_version"),
-    *("writing", "tilt_deg", "form", "type", "value", "listed"),  # since version 2
+    *("writing", "tilt_deg", "form", "type", "value", "listed", "read_with"),  # since version 2
 )
 _STATUSES = get_args(Status)
 _WRITINGS = ("", *get_args(Writing))
@@ -35,6 +35,7 @@ def to_cells(result: Result) -> list[str | float | None]:
         " ".join(f"{_rounded(chance):.4f}" for chance in characters),
         *(FORMAT_VERSION, result.writing, _tenths(result.tilt_deg), result.form, result.type, result.value),
         json.dumps(dict(result.listed), ensure_ascii=False) if result.listed else "",
+        result.read_with,
     ]
 
 
@@ -107,6 +108,7 @@ def _from_cells(cells: dict[str, str]) -> Result:
         form=cells.get("form", ""),
         type=cells.get("type", ""),
         value=cells.get("value", ""),
+        read_with=cells.get("read_with", ""),
         listed=_listed(cells.get("listed", "")),
         table=table,
         row=row,

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any, Literal, TextIO, get_args
@@ -37,14 +38,23 @@ def write_results(
     path = Path(path)
     format = format or format_for(path)
     _check_names(format, rows)
-    with replacing(path.resolve()) as scratch:
-        if format == "xlsx":
-            from inkdigit.reading.workbook import write_workbook
+    if format == "xlsx":
+        write_table(arrange(results, rows), path, format)
+        return
+    with _replacing_text(path) as stream:
+        write_stream(results, stream, format, rows)
 
-            write_workbook(arrange(results, rows), scratch)
-        else:
-            with scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
-                write_stream(results, stream, format, rows)
+
+def write_table(table: Arrangement, path: Path, format: Format) -> None:
+    """Write all of a table that has been arranged already to `path`, or leave it as it was."""
+    if format == "xlsx":
+        from inkdigit.reading.workbook import write_workbook
+
+        with replacing(path.resolve()) as scratch:
+            write_workbook(table, scratch)
+        return
+    with _replacing_text(path) as stream:
+        _write_table(table, stream, format)
 
 
 def write_stream(results: Iterable[Result], stream: TextIO, format: Format = "text", rows: Rows = "field") -> None:
@@ -52,13 +62,12 @@ def write_stream(results: Iterable[Result], stream: TextIO, format: Format = "te
     _check_names(format, rows)
     if format == "xlsx":
         raise UsageError("a workbook is written to a file: add --output results.xlsx")
-    if format in ("csv", "tsv"):
-        _write_csv(arrange(results, rows), stream, "," if format == "csv" else "\t")
+    if rows != "field" or format in ("csv", "tsv"):
+        _write_table(arrange(results, rows), stream, format)
     elif format == "json":
-        _write_json(map(to_object, results) if rows == "field" else _objects(arrange(results, rows)), stream)
+        _write_json(map(to_object, results), stream)
     else:
-        lines = _text_lines(results) if rows == "field" else _tabbed_lines(arrange(results, rows))
-        stream.writelines(f"{line}\n" for line in lines)
+        stream.writelines(f"{line}\n" for line in _text_lines(results))
 
 
 def marked(result: Result) -> str:
@@ -76,6 +85,24 @@ def printable(text: str) -> str:
 def _check_names(format: str, rows: str) -> None:
     if format not in get_args(Format) or rows not in get_args(Rows):
         raise UsageError(f"the format is one of {get_args(Format)}, and the rows one of {get_args(Rows)}")
+
+
+@contextmanager
+def _replacing_text(path: Path) -> Iterator[TextIO]:
+    with (
+        replacing(path.resolve()) as scratch,
+        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream,
+    ):
+        yield stream
+
+
+def _write_table(table: Arrangement, stream: TextIO, format: Format) -> None:
+    if format in ("csv", "tsv"):
+        _write_csv(table, stream, "," if format == "csv" else "\t")
+    elif format == "json":
+        _write_json(_objects(table), stream)
+    else:
+        stream.writelines(f"{line}\n" for line in _tabbed_lines(table))
 
 
 def _write_csv(table: Arrangement, stream: TextIO, delimiter: str) -> None:

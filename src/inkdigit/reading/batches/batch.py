@@ -66,7 +66,7 @@ class Batch:
 
     def results(self, progress: Progress) -> Iterator[Result]:
         """Yield every result in order, as it comes."""
-        for _, results in self._read(self.parts, progress):
+        for _, results in self.read_parts(self.parts, progress):
             yield from results
 
     @contextmanager
@@ -75,11 +75,12 @@ class Batch:
         from inkdigit.reading.batches.journal import journal_for
 
         with journal_for(output, self._fingerprint) as journal:
-            for part, results in self._read([part for part in self.parts if part not in journal], progress):
+            for part, results in self.read_parts([part for part in self.parts if part not in journal], progress):
                 journal.add(part, results)
             yield chain.from_iterable(map(journal.results_of, self.parts))
 
-    def _read(self, parts: list[Part], progress: Progress) -> Iterator[tuple[Part, list[Result]]]:
+    def read_parts(self, parts: list[Part], progress: Progress) -> Iterator[tuple[Part, list[Result]]]:
+        """Read some of the parts, and yield each in order with its results."""
         tasks = list(tasks_of(parts))
         processes = bool(self._build) and self._workers > 1 and len(tasks) >= _TASKS_A_PROCESS * self._workers
         read = partial(read_task, self._reader, self._drawings)

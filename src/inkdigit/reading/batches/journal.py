@@ -52,8 +52,11 @@ class Journal:
 
 
 @contextmanager
-def journal_for(output: Path, fingerprint: str) -> Iterator[Journal]:
-    """Yield the journal of `output`. It is removed if the block ends without an error, or if it holds no reading."""
+def journal_for(output: Path, fingerprint: str, *, keep: bool = False) -> Iterator[Journal]:
+    """Yield the journal of `output`. It is removed if the block ends without an error, or if it holds no reading.
+
+    With `keep` it outlasts a block that ends well, so that a batch which gains files reads only those.
+    """
     path = output.with_name(fitted_name(f".{output.name}", ".progress"))
     path.parent.mkdir(parents=True, exist_ok=True)
     if not path.exists():
@@ -64,7 +67,8 @@ def journal_for(output: Path, fingerprint: str) -> Iterator[Journal]:
             journal = Journal(database, fingerprint)
             try:
                 yield journal
-                is_spent = True
+                database.commit()
+                is_spent = not keep
             except BaseException:
                 database.commit()
                 is_spent = not database.execute("SELECT 1 FROM parts WHERE NOT failed").fetchone()
