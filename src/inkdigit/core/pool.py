@@ -108,7 +108,6 @@ def _follow_parent(lifeline: Any) -> None:
 def _cluster_pool(address: str) -> Iterator[Pool]:
     try:
         import distributed
-        from distributed.comm.core import CommClosedError
     except ModuleNotFoundError as error:
         raise UsageError('--cluster needs Dask: in the source folder, run pip install ".[cluster]"') from error
     try:
@@ -124,7 +123,9 @@ def _cluster_pool(address: str) -> Iterator[Pool]:
             yield Pool(client.get_executor(pure=False), sum(client.nthreads().values()))
         except distributed.KilledWorker as error:
             raise InkdigitError("one task killed several workers in turn; give the workers more memory") from error
-        except (CancelledError, distributed.client.ClosedClientError, CommClosedError) as error:
+        except Exception as error:  # Which one a lost scheduler raises depends on the moment and on Dask's version.
+            if client.status == "running" and not isinstance(error, CancelledError):
+                raise
             raise InkdigitError(f"the scheduler at {address} stopped; start it, and run the command again") from error
 
 
