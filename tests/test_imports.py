@@ -80,3 +80,8 @@ def test_a_command_without_its_extra_says_what_to_install(arguments):
     assert done.returncode == 2
     assert done.stderr.count("\n") == 1
     assert "[train]" in done.stderr
+
+
+def test_recipes_are_listed_without_the_training_extra():
+    assert "dropconnect-wan" in run_without(HEAVY, "list").stdout
+    assert "batch_size" in run_without(HEAVY, "list", "highway").stdout

@@ -9,6 +9,7 @@ from inkdigit.core.errors import InkdigitError, UsageError, naming_extras
 
 if TYPE_CHECKING:
     from inkdigit.augment import Augmentation as Augmentation
+    from inkdigit.augment.torch_dataset import AugmentedDataset as AugmentedDataset
     from inkdigit.datasets import Dataset as Dataset
     from inkdigit.datasets import load_dataset as load_dataset
     from inkdigit.evaluation.ensembles import build_ensemble as build_ensemble
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from inkdigit.reading.results_file import load_results
     from inkdigit.reading.rules import Rules
     from inkdigit.reading.writers import write_results
+    from inkdigit.training.api import load_module as load_module
     from inkdigit.training.api import train as train
     from inkdigit.training.estimator import DigitClassifier as DigitClassifier
     from inkdigit.training.runs import Run as Run
@@ -41,6 +43,7 @@ __all__ = [
 # Names load on first use, so that `--help` is quick and reading never imports PyTorch. docs/api.md lists them.
 _NAMES = {
     "augment": "Augmentation",
+    "augment.torch_dataset": "AugmentedDataset",
     "datasets": "Dataset load_dataset",
     "evaluation.ensembles": "build_ensemble",
     "evaluation.evaluate": "evaluate",
@@ -55,7 +58,7 @@ _NAMES = {
     "reading.results_file": "load_results",
     "reading.rules": "Rules",
     "reading.writers": "write_results",
-    "training.api": "train",
+    "training.api": "load_module train",
     "training.estimator": "DigitClassifier",
     "training.runs": "Run train_runs",
 }

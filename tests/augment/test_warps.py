@@ -13,6 +13,7 @@ from inkdigit.augment import ELASTIC_MODES, PAPER_SETS, SET_NAMES, Augmentation,
 from inkdigit.augment.cpu import center, samples
 from inkdigit.augment.draws import STAGE_STREAM, draw, sample_indices, stream_key
 from inkdigit.core.errors import UsageError
+from inkdigit.models import get_recipe
 
 COUNT = 30
 IMAGES = few_digits().train.images[:COUNT]
@@ -167,3 +168,21 @@ def test_the_order_is_well_shuffled_and_differs_by_pass_and_seed():
     # In data sorted by class, a batch should hold each class about as evenly as a true shuffle would.
     counts = (orders[0].reshape(-1, 100, 1) // 2000 == np.arange(10)).sum(1)
     assert counts.var() == pytest.approx(100 * 0.1 * 0.9, rel=0.2)
+
+
+@pytest.mark.parametrize("keep_aspect", [False, True])
+@pytest.mark.parametrize("center_first", [False, True])
+def test_the_other_readings_of_centering(keep_aspect, center_first):
+    recipe = get_recipe("lenet").with_settings(
+        augment="rotation-centered", keep_aspect=keep_aspect, center_first=center_first
+    )
+    chosen, indices = recipe.augmentation(), np.arange(5 * 20)
+    images = few_digits().train.images[:20].copy()
+    images[0], images[0, 4:24, :2] = 0, 200  # a bar at the very edge
+    drawn = samples(chosen, images, indices, 0)
+    by_torch = device.Augmenter([chosen], [0], torch.tensor(images))(torch.tensor(indices)[None])[0].numpy()
+    assert np.median(np.abs(drawn - by_torch.astype(int)).max((1, 2))) <= 1
+    assert np.array_equal(drawn[:20], device.as_presented(chosen, torch.tensor(images).float()).numpy())
+    assert drawn[0].any(0).sum() == (2 if keep_aspect else 20)
+    if not keep_aspect:  # Turned after it is centered, the bar loses its corners; before, it is a slanted line.
+        assert (drawn[20] > 0).mean() > 0.8 if center_first else (drawn[20] > 0).mean() < 0.6

@@ -56,8 +56,8 @@ def test_mnist_is_whole():
 @given(st.lists(st.integers(0, 6), min_size=1, max_size=80), st.floats(0, 0.99))
 def test_holding_out_is_stratified_and_loses_nothing(labels, share):
     labels = np.array(labels)
-    kept, held = Split(np.arange(len(labels)), labels).hold_out(share)
-    assert sorted([*kept.images, *held.images]) == list(range(len(labels)))
+    kept, held = Split(np.tile(np.arange(len(labels), dtype=np.uint8)[:, None, None], (28, 28)), labels).hold_out(share)
+    assert sorted([*kept.images[:, 0, 0], *held.images[:, 0, 0]]) == list(range(len(labels)))
     assert set(kept.labels) == set(labels)
     assert np.abs(np.bincount(held.labels, minlength=7) - share * np.bincount(labels, minlength=7)).max() <= 1
 
@@ -123,7 +123,7 @@ def test_named_splits(tmp_path):
     np.savez(path, x_test=IMAGES[:20], y_test=LABELS[:20], x_train=IMAGES[20:], y_train=LABELS[20:])
     assert sizes() == (50, 20)
     np.savez(path, images=IMAGES, labels=LABELS, split=["Test"] * 10 + ["val"] * 20 + ["train"] * 40)
-    assert sizes() == (60, 10)
+    assert (sizes(), len(load_dataset(path).validation)) == ((40, 10), 20)
     np.savez(path, images=IMAGES, labels=LABELS, split=["main"] * 40 + ["extra"] * 30)
     assert (sizes(), load_dataset(path).name) == ((40, 30), "d.npz:main,extra")
     np.savez(path, images=IMAGES, labels=LABELS, split=["a"] * 10 + ["b"] * 20 + ["c"] * 40)
@@ -140,7 +140,7 @@ def test_a_model_is_never_tested_on_its_training_images(tmp_path):
     origins = [{"members": [{"data_fingerprint": data.train.fingerprint}]}]
     assert load_test_set(tmp_path / "d.npz", origins).test.fingerprint == data.test.fingerprint
     np.savez(tmp_path / "seen.npz", images=data.train.images, labels=data.train.labels)
-    with pytest.raises(UsageError, match="trained on the very images"):
+    with pytest.raises(UsageError, match="are ones that a model was trained on"):
         load_test_set(tmp_path / "seen.npz", origins)
 
 
@@ -172,7 +172,7 @@ def test_a_competitions_unlabelled_test_file_is_left_out(tmp_path):
     (tmp_path / "train.csv").write_text(TABLES["kaggle"])
     (tmp_path / "test.csv").write_text(table([PIXEL_NAMES, *FLAT]))
     assert len(load_dataset(tmp_path).test) == 10
-    (tmp_path / "test.csv").write_text(table([["007", *FLAT[0]]]))
+    (tmp_path / "test.csv").write_text(table([["007", *FLAT[0][::-1]]]))
     data = load_dataset(tmp_path)
     assert (len(data.train), names(data, data.test)) == (70, ["007"])
 

@@ -1,8 +1,10 @@
 """`inkdigit evaluate` and its report."""
 
+import io
 import json
 import re
 import shutil
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,12 +15,14 @@ from command_line import inkdigit
 from few_digits import few_digits
 from playwright.sync_api import sync_playwright
 
+from inkdigit.cli.tables import print_table
 from inkdigit.core.errors import InkdigitError
 from inkdigit.core.graphs import PIXELS, GraphBuilder
 from inkdigit.core.model_file import Model, ModelInfo, serialise
 from inkdigit.evaluation.anatomy import dissect
 from inkdigit.evaluation.evaluate import evaluate
 from inkdigit.evaluation.report import write_report
+from inkdigit.evaluation.wording import duration
 
 
 def linear_model(weights, labels, kind="classifier"):
@@ -106,3 +110,10 @@ def test_the_report_stands_alone_in_a_browser_and_shows_names_as_text(models, tm
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         assert page.evaluate("document.documentElement.scrollWidth") == 400
     assert [url for url in requests if not url.startswith("data:")] == [(tmp_path / "report.html").as_uri()]
+
+
+def test_a_console_without_the_micro_sign_gets_plain_letters(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    print_table("Times", [{"Class": "೨", "Time": duration(5e-6)}])
+    sys.stdout.seek(0)
+    assert sys.stdout.read().replace("|", " ").split()[-3:] == ["\\u0ce8", "5", "us"]

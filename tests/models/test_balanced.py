@@ -21,8 +21,9 @@ def test_logits_are_averaged_over_one_pixel_shifts():
 
 def test_muon_moves_weak_and_strong_directions_alike():
     strengths = torch.tensor([100.0, 30, 10, 5])
-    hidden, output = torch.zeros(4, 9), torch.zeros(2, 4)
+    hidden, output = torch.zeros(4, 9, requires_grad=True), torch.zeros(2, 4, requires_grad=True)
     hidden.grad, output.grad = strengths[:, None] * torch.eye(4, 9), torch.ones(2, 4)
-    MuonUpdate(Muon(1.0), [hidden, output]).step(torch.tensor(1.0))
+    with torch.no_grad():
+        MuonUpdate(Muon(1.0), [hidden, output]).step(torch.tensor(1.0))
     assert ((-hidden.diagonal() - 1).abs() < 0.35).all()
     torch.testing.assert_close(output, torch.full((2, 4), -1 / 6))  # Adam's first step is its rate

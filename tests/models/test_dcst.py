@@ -13,7 +13,8 @@ from inkdigit.core.errors import UsageError
 from inkdigit.datasets import Dataset, Split, load_dataset
 from inkdigit.evaluation.evaluate import evaluate
 from inkdigit.models import get_recipe
-from inkdigit.models.dcst import dcst_matrix, paper_splits
+from inkdigit.models.dcst import paper_splits
+from inkdigit.models.dcst.features import dcst_matrix
 from inkdigit.models.dcst.patternnet import Examples, NetworkPoint, nguyen_widrow
 from inkdigit.models.dcst.scg import descend
 from inkdigit.studies.published import published_confusion
@@ -103,6 +104,12 @@ def test_the_paper_protocol_takes_the_pool_that_the_papers_counts_point_to():
     assert [len(split) for split in splits] == [7000, 1500, 1500]
     counts = np.bincount(np.concatenate([split.labels for split in splits]))
     assert (counts == published_confusion("mohapatra").sum(axis=1)).all()
+
+
+def test_the_paper_protocol_goes_on_from_a_first_stage():
+    one, two = (trained(protocol="paper", epochs=10, two_stages=stages) for stages in (False, True))
+    assert [each.fitted.details["stages"] for each in (one, two)] == [1, 2]
+    assert two.curves["train_loss"][0] < 0.5 * one.curves["train_loss"][0]
 
 
 def test_it_learns_any_classes_with_no_validation_images_and_constant_features():

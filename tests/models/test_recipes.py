@@ -9,9 +9,8 @@ import torch
 
 from inkdigit.core.errors import UsageError
 from inkdigit.models import get_recipe, list_recipes, register
-from inkdigit.models.dropconnect import DropConnectLayer
-from inkdigit.models.highway import HighwayLayer, TflearnLayer
-from inkdigit.models.masks import Dropout, HalfDropout, set_mask_keys
+from inkdigit.models.highway.layers import HighwayLayer, TflearnLayer
+from inkdigit.models.masks import DropConnectLayer, Dropout, HalfDropout, set_mask_keys
 from inkdigit.models.optimisers import Triangle
 
 
@@ -20,6 +19,7 @@ from inkdigit.models.optimisers import Triangle
     [
         ("lenet", {}, {28: 431_080, 20: 131_560}),
         ("lenet", {"stride3": True}, {28: 431_080, 20: 131_560}),
+        ("lenet", {"padded": True}, {28: 431_080, 20: 656_560}),
         ("lenet-1000", {}, {28: 836_580, 20: 237_060}),
         ("lenet-dropout", {}, {28: 836_580, 20: 237_060}),
         ("network3", {}, {28: 1_081_810, 20: 1_064_690}),

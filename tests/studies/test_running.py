@@ -54,7 +54,7 @@ def assert_same_runs(folder, expected):
 
 def test_the_report_has_every_table_and_figure_beside_the_published_values(local):
     report = (local / "report.md").read_text(encoding="utf-8")
-    assert "| dcst-dct | 0 | not run |" in report
+    assert "not run" not in report and "2 of the 6 rows have been run" in report
     assert all(text in report for text in ("Held out", "Whole pool", "| 98.41 |", "(993)", "(0.9910)", "Human"))
     assert sorted(path.stem for path in (local / "figures").iterdir()) == ["loss", "roc", "state"]
 

@@ -9,6 +9,7 @@ from inkdigit.augment.draws import STAGE_STREAM, draw, mix, stream_key
 from inkdigit.augment.sets import (
     AFFINE_DRAWS,
     ANGLE,
+    CENTERED_MARGIN,
     CENTERED_SIDE,
     DOWN,
     MAX_ANGLE,
@@ -38,6 +39,9 @@ def samples(augmentation: Augmentation, images: Pixels, indices: NDArray[np.int6
     """Return the samples at `indices` of the set made from `images` (n, 28, 28), as (len(indices), side, side)."""
     _check(images)
     drawn = images[indices % len(images)]
+    first = augmentation.centered and augmentation.center_first
+    if first:
+        drawn = np.pad(center(drawn, augmentation.keep_aspect), ((0, 0), *[(CENTERED_MARGIN,) * 2] * 2))
     before = len(images)
     for number, stage in enumerate(augmentation.table()):
         warps = stage[indices // before % len(stage)]
@@ -45,14 +49,16 @@ def samples(augmentation: Augmentation, images: Pixels, indices: NDArray[np.int6
         # In a fixed set, samples that share the stages so far share their draws, so later stages see one picture.
         keys = draw(stream_key(seed, STAGE_STREAM + number), indices if augmentation.redrawn else indices % before)
         _warp_all(drawn, warps, keys, augmentation.smoothing())
-    return center(drawn) if augmentation.centered else drawn
+    if first:
+        return drawn[:, CENTERED_MARGIN:-CENTERED_MARGIN, CENTERED_MARGIN:-CENTERED_MARGIN].copy()
+    return center(drawn, augmentation.keep_aspect) if augmentation.centered else drawn
 
 
-def center(images: Pixels) -> Pixels:
+def center(images: Pixels, keep_aspect: bool = False) -> Pixels:
     """Crop each of `images` (n, 28, 28) to its ink, and stretch that to 20 x 20 by area averaging."""
     _check(images)
     centered = np.zeros((len(images), CENTERED_SIDE, CENTERED_SIDE), np.uint8)
-    _center_all(np.ascontiguousarray(images), centered)
+    _center_all(np.ascontiguousarray(images), centered, keep_aspect)
     return centered
 
 
@@ -150,7 +156,7 @@ def _resample(image: Pixels, sources: Floats, framed: Floats, corners: NDArray[n
 
 
 @kernel
-def _center_all(images: Pixels, centered: Pixels) -> None:
+def _center_all(images: Pixels, centered: Pixels, keep_aspect: bool) -> None:
     rows = np.empty((SIDE, CENTERED_SIDE), np.int32)
     both = np.empty((CENTERED_SIDE, CENTERED_SIDE), np.int32)
     pixels = np.empty((SIDE, SIDE), np.int32)
@@ -162,9 +168,13 @@ def _center_all(images: Pixels, centered: Pixels) -> None:
                 if pixels[i, j]:
                     top, bottom, left, right = min(top, i), i + 1, min(left, j), max(right, j + 1)
         if bottom:
-            _stretch_and_turn(pixels, top, bottom - top, rows)
-            _stretch_and_turn(rows, left, right - left, both)
-            area = (bottom - top) * (right - left)
+            height, width = bottom - top, right - left
+            if keep_aspect:
+                side = max(height, width)
+                top, left, height, width = top - (side - height) // 2, left - (side - width) // 2, side, side
+            _stretch_and_turn(pixels, top, height, rows)
+            _stretch_and_turn(rows, left, width, both)
+            area = height * width
             for i in range(CENTERED_SIDE):
                 for j in range(CENTERED_SIDE):
                     centered[n, i, j] = np.int32(both[i, j] / area + 0.5001)
@@ -178,5 +188,5 @@ def _stretch_and_turn(picture: NDArray[np.int32], first: int, count: int, out: N
         start, end = cell * count, (cell + 1) * count
         for row in range(start // CENTERED_SIDE, (end - 1) // CENTERED_SIDE + 1):
             overlap = min(end, (row + 1) * CENTERED_SIDE) - max(start, row * CENTERED_SIDE)
-            for j in range(len(out)):
+            for j in range(len(out) if 0 <= first + row < SIDE else 0):
                 out[j, cell] += overlap * picture[first + row, j]

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from inkdigit.augment.draws import STAGE_STREAM, draw, stream_key
-from inkdigit.augment.sets import AFFINE_DRAWS, CENTERED_SIDE, SIDE, STRENGTH, TO_PEAK, Augmentation
+from inkdigit.augment.sets import AFFINE_DRAWS, CENTERED_MARGIN, CENTERED_SIDE, SIDE, STRENGTH, TO_PEAK, Augmentation
 from inkdigit.core.errors import UsageError
 
 
@@ -20,8 +20,8 @@ class Augmenter:
 
     def __init__(self, augmentations: Sequence[Augmentation], seeds: Sequence[int], images: Tensor) -> None:
         """`images` are the uint8 originals, (n, 28, 28), already on the device."""
-        if len({each.side for each in augmentations}) != 1:
-            raise UsageError("runs that share a batch must all be centered, or none of them")
+        if len({(each.side, each.keep_aspect, each.center_first) for each in augmentations}) != 1:
+            raise UsageError("runs that share a batch must all be centered in one way, or none of them")
         tables = [each.table() for each in augmentations]
         stages, warps, columns = np.max([table.shape for table in tables], axis=0)
         padded = np.zeros((len(tables), stages, warps, columns), np.float32)
@@ -29,7 +29,7 @@ class Augmenter:
             padded[run, : table.shape[0], : table.shape[1]] = table
         device = images.device
         self.images = images
-        self.centered = augmentations[0].centered
+        self.framing = augmentations[0]
         self.bends = [bool(padded[:, stage, :, STRENGTH].any()) for stage in range(stages)]
         self.table = torch.tensor(padded, device=device)
         self.smoothing = torch.tensor(np.stack([each.smoothing() for each in augmentations]), device=device)
@@ -42,6 +42,9 @@ class Augmenter:
         """Return the samples at `indices` (runs, batch), as uint8 (runs, batch, side, side)."""
         with torch.autocast(indices.device.type, enabled=False):
             drawn = self.images[indices % len(self.images)].float()
+            first = self.framing.centered and self.framing.center_first
+            if first:
+                drawn = functional.pad(self._presented(drawn), [CENTERED_MARGIN] * 4)
             before = torch.full_like(self.choices, len(self.images))
             for stage, bends in enumerate(self.bends):
                 choice = indices // before % self.choices
@@ -52,29 +55,46 @@ class Augmenter:
                 if bends:
                     sources = sources + _displacements(warps, keys, self.smoothing)
                 drawn = _resample(drawn, sources)
-            if self.centered:
-                drawn = center(drawn.flatten(0, 1)).unflatten(0, tuple(indices.shape))
-            return drawn.to(torch.uint8)
+            inner = slice(CENTERED_MARGIN, -CENTERED_MARGIN)
+            return (drawn[..., inner, inner] if first else self._presented(drawn)).to(torch.uint8)
+
+    def _presented(self, drawn: Tensor) -> Tensor:
+        presented: Tensor = as_presented(self.framing, drawn.flatten(0, 1)).unflatten(0, drawn.shape[:2])
+        return presented
 
 
-def center(images: Tensor) -> Tensor:
+def as_presented(augmentation: Augmentation, images: Tensor) -> Tensor:
+    """Return `images` (n, 28, 28) as a network that was trained on this set sees them: centered, or as they are."""
+    return center(images, augmentation.keep_aspect) if augmentation.centered else images
+
+
+def center(images: Tensor, keep_aspect: bool = False) -> Tensor:
     """Crop each of `images` (n, 28, 28), floats from 0 to 255, to its ink, and stretch that to 20 x 20."""
-    rows, height = _overlaps(images.amax(2))
-    columns, width = _overlaps(images.amax(1))
+    (top, height), (left, width) = _extent(images.amax(2)), _extent(images.amax(1))
+    if keep_aspect:
+        side = torch.maximum(height, width)
+        top, left = top - ((side - height) / 2).floor(), left - ((side - width) / 2).floor()
+        height = width = side
+    rows, columns = _overlaps(top, height), _overlaps(left, width)
     # The small extra keeps an exact half from being rounded down by an inexact division.
     return torch.floor(rows @ images @ columns.transpose(1, 2) / (height * width) + 0.5001)
 
 
-def _overlaps(profile: Tensor) -> tuple[Tensor, Tensor]:
-    """Return how much of each output cell each source line covers, in twentieths of a line, and the inked length."""
+def _extent(profile: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the first inked line, and how many lines the ink spans."""
     lines = torch.arange(SIDE, dtype=profile.dtype, device=profile.device)
-    cells = torch.arange(CENTERED_SIDE, dtype=profile.dtype, device=profile.device)[:, None]
     inked = (profile > 0).to(profile.dtype)[:, None]
     first = SIDE - (inked * (SIDE - lines)).amax(2, keepdim=True)
-    count = ((inked * (lines + 1)).amax(2, keepdim=True) - first).clamp(min=1)
+    return first, ((inked * (lines + 1)).amax(2, keepdim=True) - first).clamp(min=1)
+
+
+def _overlaps(first: Tensor, count: Tensor) -> Tensor:
+    """Return how much of each output cell each source line covers, in twentieths of a line."""
+    lines = torch.arange(SIDE, dtype=first.dtype, device=first.device)
+    cells = torch.arange(CENTERED_SIDE, dtype=first.dtype, device=first.device)[:, None]
     starts = (lines - first) * CENTERED_SIDE
     overlaps = torch.minimum((cells + 1) * count, starts + CENTERED_SIDE) - torch.maximum(cells * count, starts)
-    return overlaps.clamp(min=0), count
+    return overlaps.clamp(min=0)
 
 
 def _signed(half_words: Tensor) -> Tensor:

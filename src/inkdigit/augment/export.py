@@ -54,7 +54,9 @@ def write_set(
     small_arrays: dict[str, NDArray[Any]] = {
         "train_labels": data.train.labels[sources],
         "train_sources": sources,
-        "test_images": center(data.test.images) if augmentation.centered else data.test.images,
+        "test_images": center(data.test.images, augmentation.keep_aspect)
+        if augmentation.centered
+        else data.test.images,
         "test_labels": data.test.labels,
         "class_names": np.array(data.classes),
     }

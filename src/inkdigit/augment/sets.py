@@ -11,6 +11,7 @@ from inkdigit.core.errors import UsageError
 
 SIDE = 28
 CENTERED_SIDE = 20
+CENTERED_MARGIN = (SIDE - CENTERED_SIDE) // 2
 # The columns of `Augmentation.table`.
 DOWN, RIGHT, ANGLE, MAX_SHIFT, MAX_ANGLE, MAX_SHEAR, MAX_SCALE, STRENGTH, TO_PEAK = range(9)
 # A sample's draws 0 to 783 are its elastic noise, one a pixel. Its affine draws follow.
@@ -80,6 +81,8 @@ class Augmentation:
     stages: tuple[tuple[Warp, ...], ...] = ()
     centered: bool = False
     redrawn: bool = False  # new draws on every pass, instead of a fixed set
+    keep_aspect: bool = False  # centering fits the ink's longer side to the frame, instead of stretching both
+    center_first: bool = False  # centering comes before the stages, instead of after them
 
     def __post_init__(self) -> None:
         if len({len(stage) for stage in self.stages}) > 1 or len(self._elastics()) > 1:
@@ -133,7 +136,7 @@ PAPER_SETS = (
     "rotation-elastic-centered",
     "elastic-elastic",
 )
-SET_NAMES = (*PAPER_SETS, "affine", "affine-elastic", "affine-wide")
+SET_NAMES = (*PAPER_SETS, "affine", "affine-elastic", "affine-wide", "affine-wan")
 
 
 def named(name: str, elastic: str = "rescaled") -> Augmentation:
@@ -148,6 +151,8 @@ def named(name: str, elastic: str = "rescaled") -> Augmentation:
         raise UsageError(f"there is no elastic mode {elastic!r}; choose from {', '.join(ELASTIC_MODES)}")
     if name == "affine-wide":
         return Augmentation.random(name, Warp(max_shift_px=5.6, max_angle_deg=20, max_scale=0.1))
+    if name == "affine-wan":  # A random crop of 24 pixels is a shift of up to 2.
+        return Augmentation.random(name, Warp(max_shift_px=2, max_angle_deg=15, max_scale=0.15))
     parts = name.split("-")
     if "affine" in parts:
         bend = ELASTIC_MODES[elastic] if "elastic" in parts else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -18,11 +18,18 @@ MAX_MATRIX_CLASSES = 20
 
 
 def command(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Model files from `train` or `ensemble`.")],
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="Model files from `train` or `ensemble`, or plain ONNX classifiers."),
+    ],
     data: Annotated[
         str, typer.Option(help="mnist, or a data set's file or folder. Its test images are used.")
     ] = "mnist",
     report: Annotated[Path | None, typer.Option(help="Also write a self-contained .html page.")] = None,
+    scale: Annotated[
+        Literal["unit", "bytes", "standard", "signed"] | None,
+        typer.Option(help="The pixels that a plain ONNX classifier takes: 0 to 1, 0 to 255, standardised, or -1 to 1."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Measure classifiers on test images, and test whether they differ."""
@@ -36,7 +43,7 @@ def command(
         from inkdigit.evaluation.report import write_report
 
     with progress_bar() as progress:
-        comparison = evaluate(files, data, progress)
+        comparison = evaluate(files, data, progress, scale=scale)
     if as_json:
         print(json.dumps(comparison.to_dict()))
     else:
@@ -56,17 +63,21 @@ def _print_comparison(comparison: Comparison) -> None:
             "Model": each.name,
             "Accuracy": wording.percent(each.scores.accuracy),
             "95% interval": " to ".join(map(wording.percent, each.scores.interval)),
+            "Balanced": wording.percent(each.scores.balanced_accuracy),
             "Errors": str(each.scores.errors),
             "Time an image": wording.duration(each.seconds_per_image),
         }
         for each in comparison.evaluations
     ]
     print_table(f"{len(comparison.test):,} test images of {comparison.data}", summary)
+    for each in comparison.evaluations:
+        if warning := wording.neglected_classes(each.scores):
+            typer.echo(f"inkdigit: {each.name}: {warning}", err=True)
     pairs = [
         {
             "Pair": f"{first.name}, {second.name}",
             "Only one is right": f"{test.only_first_right}, {test.only_second_right}",
-            "p": wording.p_value(test),
+            "p": wording.p_value(test.p_value),
             "At the 5% level": wording.verdict(first.name, second.name, test),
         }
         for first, second, test in comparison.pairs()

@@ -8,16 +8,24 @@ import typer
 
 
 def command(
-    recipe: Annotated[str | None, typer.Argument(help="Show this recipe's settings instead.")] = None,
+    recipe: Annotated[
+        str | None, typer.Argument(help="Show the settings of this recipe, or of mynet.py:Net, instead.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """List the recipes and training sets, or the settings of one recipe."""
     from inkdigit.augment import SET_NAMES
-    from inkdigit.models import get_recipe, list_recipes
+    from inkdigit.models import Recipe, get_recipe, list_recipes
 
     listing: dict[str, Any]
     if recipe:
-        chosen = get_recipe(recipe)
+        chosen: Recipe
+        if ".py" in recipe:
+            from inkdigit.models.custom import as_recipe
+
+            chosen = as_recipe(recipe)
+        else:
+            chosen = get_recipe(recipe)
         listing = chosen.settings()
         typed = {name: _as_typed(value) for name, value in listing.items()}
         text = f"{chosen.name}: {chosen.summary}\n\nSettings, for `train --set NAME=VALUE`:\n{_columns(typed)}"

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 
 
 def command(
-    name: Annotated[Literal["tabik", "adate", "shima", "mohapatra"], typer.Argument(help="The paper's first author.")],
-    out: Annotated[Path, typer.Option(help="The study's folder. Give it again to go on where it stopped.")],
+    name: Annotated[
+        str, typer.Argument(help="A paper: tabik, adate, shima or mohapatra. Or your own study: mine.toml.")
+    ],
+    out: Annotated[Path, typer.Option(help="The study's folder. Give it again to resume where it stopped.")],
     scale: Annotated[
         Literal["quick", "full"], typer.Option(help="The paper's budgets, or a reduced run of a few minutes.")
     ] = "full",
@@ -41,7 +43,7 @@ def command(
     ] = None,
     keep_models: Annotated[bool, typer.Option("--keep-models", help="Also store each new run's model file.")] = False,
 ) -> None:
-    """Run a paper's experiments, and write its tables and figures beside the published values."""
+    """Run a paper's experiments or your own grid, and write the tables and figures."""
     from inkdigit.cli.progress import progress_bar
     from inkdigit.studies.plan import Plan
     from inkdigit.studies.running import run_study
@@ -62,8 +64,8 @@ def command(
             progress=progress,
         )
     for table in tables:
-        if table.headline and any(row.get("Runs", "1") != "0" for row in table.rows):
-            print_table(table.title, [row for row in table.rows if row.get("Runs") != "0"])
+        if table.headline:
+            print_table(table.title, table.rows)
     typer.echo(f"Wrote {out / 'report.md'}, with every table and figure", err=True)
 
 
@@ -75,8 +77,9 @@ def _print_step(step: Step) -> None:
     from inkdigit.evaluation.wording import duration, percent
 
     run = step.record
-    news = (
-        f"{run.model}, {run.variant}, seed {run.seed}: {percent(run.facts['test_accuracy'])}" if run else "runs stored"
-    )
+    news = "runs stored"
+    if run:
+        outcome = "diverged" if run.diverged else percent(run.facts["test_accuracy"])
+        news = f"{run.model}, {run.variant}, seed {run.seed}: {outcome}"
     left = f"; about {duration(round(step.seconds_left) or 1)} left" if step.seconds_left else ""
     print(f"[{step.done}/{step.total}] {news}{left}", file=sys.stderr)

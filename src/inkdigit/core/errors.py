@@ -27,7 +27,7 @@ def check_version(name: object, version: float, newest: int, error: type[Inkdigi
 
 
 _TRAINING_MODULES = {"torch", "numba", "llvmlite", "onnx", "sklearn", "matplotlib", "safetensors"}
-_TRAINING_MODULES |= {"huggingface_hub", "threadpoolctl"}
+_TRAINING_MODULES |= {"filelock", "huggingface_hub", "threadpoolctl"}
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from typing import IO, Any, BinaryIO, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageStat, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, ImageStat, UnidentifiedImageError
 
 from inkdigit.core.errors import PictureError as PictureError
 from inkdigit.core.frames import page_frames
@@ -93,6 +93,14 @@ class Document:
                 return np.asarray(_upright_grey(self._image))
             with _ONE_HUGE_PICTURE:
                 return np.asarray(_decode_and_let_go(self._stream, self._image))
+
+    def colours(self) -> Grey | None:
+        """Return the page that was last decoded as (height, width, 3), or None unless it is small, opaque colour."""
+        image = self._image
+        if image is None or image.width * image.height > _HUGE_PIXELS or Image.getmodebase(image.mode) == "L":
+            return None
+        is_clear = image.has_transparency_data and np.asarray(image.convert("RGBA").getchannel("A")).min() < 255
+        return None if is_clear else np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
 
     def _open(self, stack: ExitStack) -> Sequence[int | None]:
         """Return the frame that holds each page."""

@@ -33,6 +33,10 @@ _BEFORE_CHECKSUM = CHECKSUM_KEY.encode() + b"\x12\x08"  # as ONNX stores the key
 Kind = Literal["classifier", "recogniser", "detector"]
 
 
+class ForeignModelError(InkdigitError):
+    """A sound ONNX file has none of inkdigit's metadata."""
+
+
 @dataclass(frozen=True)
 class ModelInfo:
     """What a model file says about itself. The dictionaries hold plain JSON values."""
@@ -109,7 +113,7 @@ def _checksum(before: bytes, after: bytes) -> bytes:
 
 def _parse(metadata: str | None, name: str) -> ModelInfo:
     if metadata is None:
-        raise InkdigitError(f"{name} is an ONNX model that inkdigit did not write; make one with `inkdigit train`")
+        raise ForeignModelError(f"{name} is an ONNX model that inkdigit did not write; make one with `inkdigit train`")
     try:
         stored = json.loads(metadata)
         check_version(name, stored.pop("format_version"), FORMAT_VERSION)

@@ -126,15 +126,24 @@ def heading_key(heading: str) -> str:
 
 def labelled_files(folder: Path) -> list[tuple[Path, str]]:
     """Return (picture, label) pairs from a folder with a labels.csv (`file,text`), or with a sub-folder a class."""
+    return [(picture, label) for picture, label, _ in labelled_rows(folder)]
+
+
+def label_table(folder: Path) -> Path | None:
+    """Return the table of labels in a folder, if it has one."""
+    entries = sorted(folder.iterdir())
+    return next((entry for name in _LABEL_TABLES for entry in entries if entry.name.casefold() == name), None)
+
+
+def labelled_rows(folder: Path) -> list[tuple[Path, str, dict[str, str]]]:
+    """Return what `labelled_files` does, and for each picture the cells of its row in the table."""
     if not folder.is_dir():
         raise InkdigitError(f"{folder} is not a folder")
-    entries = sorted(folder.iterdir())
-    table = next((entry for name in _LABEL_TABLES for entry in entries if entry.name.casefold() == name), None)
-    if table:
+    if table := label_table(folder):
         pairs = list(_listed_files(table))
     else:
-        classes = [entry for entry in entries if entry.is_dir() and not is_hidden(entry.name)]
-        pairs = [(Path(picture), _composed(entry.name)) for entry in classes for picture in picture_files(entry)]
+        classes = [entry for entry in sorted(folder.iterdir()) if entry.is_dir() and not is_hidden(entry.name)]
+        pairs = [(Path(picture), _composed(entry.name), {}) for entry in classes for picture in picture_files(entry)]
     if not pairs:
         raise InkdigitError(f"{folder} has no labelled pictures: it needs a labels.csv or one sub-folder a class")
     return pairs
@@ -177,7 +186,7 @@ def _plain(cell: str) -> str:
     return kept[1] or kept[2] or "" if kept else cell
 
 
-def _listed_files(table: Path) -> Iterator[tuple[Path, str]]:
+def _listed_files(table: Path) -> Iterator[tuple[Path, str, dict[str, str]]]:
     by_loose_name: dict[str, Path] = {}
     labels: dict[Path, str] = {}
     for line, cells in records(table, {"file": _FILE_HEADINGS, "text": _TEXT_HEADINGS}):
@@ -191,7 +200,7 @@ def _listed_files(table: Path) -> Iterator[tuple[Path, str]]:
         label = _composed(cells["text"])
         if picture not in labels:
             labels[picture] = label
-            yield picture, label
+            yield picture, label, cells
         elif labels[picture] != label:
             raise InkdigitError(f"{table}, line {line}: {cells['file']} is both {labels[picture]!r} and {label!r}")
 

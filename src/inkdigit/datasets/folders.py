@@ -1,34 +1,53 @@
 """Labelled folders of ordinary pictures."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inkdigit.core.errors import InkdigitError
-from inkdigit.core.images import pages
+from inkdigit.core.images import Document
 from inkdigit.core.pool import open_pool
-from inkdigit.core.tables import labelled_files
+from inkdigit.core.tables import labelled_rows
 from inkdigit.datasets.dataset import SIDE_PX
-from inkdigit.datasets.frames import Framing, frame_pictures
-from inkdigit.datasets.labelled import Labelled, class_names
+from inkdigit.datasets.frames import Framing, frame_pictures, most_contrast
+from inkdigit.datasets.labelled import SPLIT_HEADINGS, Labelled, class_names
+from inkdigit.datasets.roles import role_of
 
 _FILES_A_TASK = 64
 
 
 def read_folder(folder: Path) -> Labelled:
     """Return a frame for each page of each picture, from a folder with a labels.csv or a sub-folder a class."""
-    files = labelled_files(folder)
-    if unlabelled := [path for path, label in files if not label]:
+    rows = labelled_rows(folder)
+    if unlabelled := [path for path, label, _ in rows if not label]:
         raise InkdigitError(f"{unlabelled[0].name} has no label")
-    tasks = [files[at : at + _FILES_A_TASK] for at in range(0, len(files), _FILES_A_TASK)]
+    tasks = [[row[0] for row in rows[at : at + _FILES_A_TASK]] for at in range(0, len(rows), _FILES_A_TASK)]
     with open_pool() as pool:
-        framed = [pair for pairs in pool.map_in_order(_frame_files, tasks) for pair in pairs]
-    return Labelled(np.stack([frame for frame, _ in framed]), class_names(np.array([label for _, label in framed])))
+        by_file = [frames for done in pool.map_in_order(_frame_files, tasks) for frames in done]
+    page_counts = list(map(len, by_file))
+    labels = class_names(np.repeat([label for _, label, _ in rows], page_counts))
+    splits = np.repeat([_split_of(path, folder, cells) for path, _, cells in rows], page_counts)
+    return Labelled(np.stack([frame for frames in by_file for frame in frames]), labels, splits)
 
 
-def _frame_files(files: list[tuple[Path, str]]) -> list[tuple[NDArray[np.uint8], str]]:
-    return [(_frame(page), label) for path, label in files for page in pages(path)]
+def _split_of(picture: Path, folder: Path, cells: dict[str, str]) -> str:
+    """Return the split that the picture's row names or else, as in `train/7.png` or `7/test/a.png`, its path."""
+    stated = next((cells[heading] for heading in SPLIT_HEADINGS if heading in cells), "")
+    inner = picture.relative_to(folder).parent.parts if picture.is_relative_to(folder) else ()
+    return stated or next(filter(role_of, inner), "")
+
+
+def _frame_files(files: list[Path]) -> list[list[NDArray[np.uint8]]]:
+    return [list(_frames(path)) for path in files]
+
+
+def _frames(path: Path) -> Iterator[NDArray[np.uint8]]:
+    with Document(path) as document:
+        for number in range(1, len(document) + 1):
+            grey, colours = document.page(number), document.colours()
+            yield _frame(grey if colours is None else most_contrast(grey[None], colours[None])[0])
 
 
 def _frame(page: NDArray[np.uint8]) -> NDArray[np.uint8]:

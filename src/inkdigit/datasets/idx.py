@@ -26,7 +26,7 @@ def read_idx(path: Path) -> Labelled:
     if labels_path is None or labels_path == path:
         raise InkdigitError("no file of labels lies beside it, named as in train-labels-idx1-ubyte")
     labels = read_array(labels_path)
-    return Labelled(upright(path, read_array(path)), class_names(labels, emnist_names(path)))
+    return Labelled(read_array(path), class_names(labels, emnist_names(path)))
 
 
 def read_array(path: Path) -> NDArray[Any]:
@@ -56,11 +56,6 @@ def read_array(path: Path) -> NDArray[Any]:
 def sibling(path: Path, name: str) -> Path | None:
     """Return the file beside `path` that has this name, whatever its letter case, punctuation and `.gz`."""
     return next((each for each in sorted(path.parent.iterdir()) if each.is_file() and _same(each.name, name)), None)
-
-
-def upright(path: Path, images: NDArray[Any]) -> NDArray[Any]:
-    """Undo EMNIST's transposition, which only the name of a file reveals."""
-    return images.swapaxes(1, 2) if path.name.lower().startswith("emnist") and images.ndim == 3 else images
 
 
 def emnist_names(path: Path) -> dict[str, str] | None:

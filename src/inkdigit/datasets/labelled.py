@@ -11,6 +11,7 @@ from inkdigit.core.errors import InkdigitError
 
 # Five times the largest EMNIST set. A file that declares more is refused before any of it is unpacked.
 MAX_BYTES = 3 * 2**30
+SPLIT_HEADINGS = ("split", "subset", "set", "partition", "usage")
 _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]*|(\.[0-9]*)?[eE][-+][0-9]{1,2})")  # "007" is none, and keeps its zeros
 _MISSING = re.compile(r"|nan|-?inf|n/a|null|#[a-z/0]+[!?]?", re.IGNORECASE)
 _FULL_WIDTH_DIGITS = {0xFF10 + digit: str(digit) for digit in range(10)}

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from inkdigit.core.errors import InkdigitError
+from inkdigit.core.progress import notify
 from inkdigit.datasets.labelled import Labelled, check_size, class_names
+from inkdigit.datasets.roles import role_of, words_of
 
 _IMAGE_WORDS = {"images", "image", "imgs", "x", "data", "pixels"}
 _LABEL_WORDS = {"labels", "label", "y", "target", "targets"}
@@ -43,6 +45,8 @@ def _parts(stored: NpzFile) -> dict[str, Labelled]:
             class_names(labels, None if labels.dtype.kind in "SU" else names),
             class_names(stored[keys["split"]]) if "split" in keys and not split else None,
         )
+    if parts and (lone := [key for split, key in image_keys.items() if split not in parts and role_of(split)]):
+        notify(f"the array {lone[0]} has no labels, and is left out")
     if not parts:
         raise InkdigitError(f"it needs arrays named images and labels, or x_train and y_train; it has {stored.files}")
     return parts
@@ -50,5 +54,5 @@ def _parts(stored: NpzFile) -> dict[str, Labelled]:
 
 def _by_split(keys: list[str], roles: set[str]) -> dict[str, str]:
     """Return the keys that hold one of the words `roles`, each under its other words."""
-    words = {key: re.split(r"[-_ ]", key.lower()) for key in keys}
+    words = {key: words_of(re.sub(r"(?i)^([xy])(?=train|val|test)", r"\1_", key)) for key in keys}
     return {"_".join(word for word in words[key] if word not in roles): key for key in keys if roles & set(words[key])}

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from inkdigit.core.errors import InkdigitError
 from inkdigit.core.tables import Row, delimiter_of, read_text, rows
-from inkdigit.datasets.idx import emnist_names, upright
-from inkdigit.datasets.labelled import Labelled, check_size, class_names, is_missing
+from inkdigit.datasets.idx import emnist_names
+from inkdigit.datasets.labelled import SPLIT_HEADINGS, Labelled, check_size, class_names, is_missing
 
 MIN_PIXELS = 16
 _HEAD_ROWS = 100
@@ -62,7 +62,7 @@ def read_pixel_csv(path: Path) -> Labelled:
     _check_labels(texts[columns.label], list(body))
     side_px = math.isqrt(len(columns.pixels))
     return Labelled(
-        upright(path, values.take(columns.pixels, axis=1).reshape(-1, side_px, side_px)),
+        values.take(columns.pixels, axis=1).reshape(-1, side_px, side_px),
         class_names(np.array(texts[columns.label]), emnist_names(path)),
         None if columns.split is None else np.array(texts[columns.split]),
     )
@@ -95,7 +95,8 @@ def _find_columns(header: Row | None, sample: list[Row]) -> _Columns:
     pixels = [at for at in pixels if at != label]
     if not _is_square(len(pixels)):
         raise InkdigitError(f"its {len(pixels)} columns of pixels do not make a square, as 784 do")
-    return _Columns(filled[-1] + 1, label, pixels, headings.index("split") if "split" in headings else None)
+    split = next((headings.index(name) for name in SPLIT_HEADINGS if name in headings), None)
+    return _Columns(filled[-1] + 1, label, pixels, split)
 
 
 def _label_end(first: int, last: int, sample: list[Row]) -> int:

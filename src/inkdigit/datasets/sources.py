@@ -1,6 +1,5 @@
 """Finds what a path holds, and reads it as named splits."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,23 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from inkdigit.core.errors import InkdigitError
+from inkdigit.core.folders import is_hidden
+from inkdigit.core.progress import notify
+from inkdigit.core.tables import label_table
 from inkdigit.datasets.frames import Framing, as_pictures
 from inkdigit.datasets.idx import IMAGES_NAME, plain_name, read_idx, sibling
 from inkdigit.datasets.labelled import Labelled
 from inkdigit.datasets.npz import read_npz
+from inkdigit.datasets.orientation import is_transposed
 from inkdigit.datasets.pixel_csv import NoLabelsError, read_pixel_csv
+from inkdigit.datasets.roles import ROLES, role_in, role_of
 
-_ROLES = {
-    "train": ("train", "training", "trainset"),
-    "validation": ("validation", "val", "valid", "dev"),
-    "test": ("test", "testing", "testset", "t10k"),
-}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
-
-
-def role_of(name: str) -> str:
-    """Return `train`, `validation` or `test` if `name` is a word for one of them, and otherwise ""."""
-    return next((role for role, words in _ROLES.items() if name.lower() in words), "")
 
 
 def read_splits(path: Path) -> dict[str, Labelled]:
@@ -33,29 +27,31 @@ def read_splits(path: Path) -> dict[str, Labelled]:
         raise InkdigitError(f"there is no data set at {path}; give `mnist`, a file or a folder")
     if path.is_dir():
         return _read_directory(path)
-    if path.name.lower() == "labels.csv":
-        return {"": _read_pictures(path.parent)}
-    if IMAGES_NAME.search(path.name) and _role_in(path.name) == "train":
-        twins = (sibling(path, path.name.lower().replace("train", word)) for word in _ROLES["test"])
+    if path == label_table(path.parent):
+        return _read_pictures(path.parent)
+    if IMAGES_NAME.search(path.name) and role_in(path.name) == "train":
+        twins = (sibling(path, path.name.lower().replace("train", word)) for word in ROLES["test"])
         if twin := next(filter(None, twins), None):
             return {"train": _read_file(path)[""], "test": _read_file(twin)[""]}
     return _read_file(path)
 
 
 def _read_directory(folder: Path) -> dict[str, Labelled]:
-    entries = [entry for entry in sorted(folder.iterdir()) if not entry.name.startswith(".")]
-    if any(entry.name.lower() == "labels.csv" for entry in entries):
-        return {"": _read_pictures(folder)}
-    if split_folders := [entry for entry in entries if entry.is_dir() and role_of(entry.name)]:
-        return {entry.name: _read_pictures(entry) for entry in split_folders}
+    if label_table(folder):
+        return _read_pictures(folder)
+    entries = [entry for entry in sorted(folder.iterdir()) if not is_hidden(entry.name)]
+    # A folder such as `test_tube` is a class, unless it has classes of its own.
+    named = [each for each in entries if each.is_dir() and role_in(each.name)]
+    if split_folders := [each for each in named if role_of(each.name) or _has_labels(each)]:
+        return _read_split_folders(split_folders)
 
     # A download that was unpacked in place lies there twice.
     files = list({plain_name(entry.name): entry for entry in entries if entry.is_file()}.values())
     found = [file for file in files if IMAGES_NAME.search(file.name)]
-    found = found or [file for file in files if file.suffix.lower() in (".csv", ".npz") and _role_in(file.name)]
+    found = found or [file for file in files if file.suffix.lower() in (".csv", ".npz") and role_in(file.name)]
     if not found:
-        return {"": _read_pictures(folder)}
-    by_role = {_role_in(file.name): file for file in found}
+        return _read_pictures(folder)
+    by_role = {role_in(file.name): file for file in found}
     if len(by_role) < len(found):
         raise InkdigitError(f"{folder} holds several data sets; name the training images of one, such as {found[-1]}")
     splits: dict[str, Labelled] = {}
@@ -68,15 +64,31 @@ def _read_directory(folder: Path) -> dict[str, Labelled]:
     return splits
 
 
-def _role_in(file_name: str) -> str:
-    return next(filter(None, map(role_of, re.split(r"[-_. ]", file_name))), "")
+def _read_split_folders(folders: list[Path]) -> dict[str, Labelled]:
+    splits: dict[str, Labelled] = {}
+    for folder in folders:
+        name = folder.name if role_of(folder.name) else role_in(folder.name)
+        if name in splits:
+            raise InkdigitError(f"{folder.parent} holds several data sets; move {folder.name} out of it")
+        if (folder / folder.name).is_dir():  # as an archive unpacks
+            folder = folder / folder.name
+        if role_of(name) == "test" and len(folders) > 1 and not _has_labels(folder):
+            notify(f"{folder} has no labels, and is left out")
+            continue
+        parts = _read_pictures(folder)
+        splits |= {name: parts[""]} if "" in parts else parts
+    return splits
 
 
-def _read_pictures(folder: Path) -> Labelled:
+def _has_labels(folder: Path) -> bool:
+    return bool(label_table(folder)) or any(each.is_dir() and not is_hidden(each.name) for each in folder.iterdir())
+
+
+def _read_pictures(folder: Path) -> dict[str, Labelled]:
     from inkdigit.datasets.folders import read_folder
 
     with _naming(folder):
-        return read_folder(folder)
+        return dict(_by_split("", read_folder(folder)))
 
 
 def _read_file(path: Path) -> dict[str, Labelled]:
@@ -89,21 +101,31 @@ def _read_file(path: Path) -> dict[str, Labelled]:
             parts = {"": read_idx(path)}
         else:
             raise InkdigitError("a data set is an npz, a CSV, a folder, or IDX images named as in images-idx3-ubyte")
-        return dict(split for name, part in parts.items() for split in _framed_splits(name, part))
+        return dict(split for name, part in parts.items() for split in framed_splits(name, part, path.name))
 
 
-def _framed_splits(name: str, part: Labelled) -> Iterator[tuple[str, Labelled]]:
+def framed_splits(name: str, part: Labelled, file_name: str = "") -> Iterator[tuple[str, Labelled]]:
+    """Yield the splits of arrays, framed and upright. `name` is that of the split, unless they name their own."""
     pictures = as_pictures(part.images)
     for what, column in (("labels", part.labels), ("split names", part.splits)):
         if column is not None and len(column) != len(pictures):
             raise InkdigitError(f"it has {len(pictures):,} images and {len(column):,} {what}")
     frames = Framing.of(pictures).apply(pictures)
+    transposed = is_transposed(frames, part.labels) if file_name else False
+    # Only digits can show which way they lie. EMNIST's letters are known by the name of their file.
+    if transposed or (transposed is None and file_name.lower().startswith("emnist")):
+        notify(f"the images of {file_name} are stored transposed, as EMNIST's are, and have been turned upright")
+        frames = np.ascontiguousarray(frames.swapaxes(1, 2))
+    return _by_split(name, Labelled(frames, part.labels, part.splits))
+
+
+def _by_split(name: str, part: Labelled) -> Iterator[tuple[str, Labelled]]:
     if part.splits is None:
-        yield name, Labelled(frames, part.labels)
+        yield name, part
     else:
         for split in dict.fromkeys(part.splits.tolist()):
             chosen = np.flatnonzero(part.splits == split)
-            yield split, Labelled(frames[chosen], part.labels[chosen])
+            yield split, Labelled(part.images[chosen], part.labels[chosen])
 
 
 @contextmanager

@@ -30,7 +30,9 @@ def dissect(content: bytes) -> Anatomy:
 
 
 def _activation_bytes(model: onnx.ModelProto) -> int:
-    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
+    stored = {tensor.name for tensor in model.graph.initializer}  # Older exporters list weights as inputs too.
+    pixels = next(each for each in model.graph.input if each.name not in stored)
+    pixels.type.tensor_type.shape.dim[0].dim_value = 1
     del model.graph.value_info[:]
     graph = shape_inference.infer_shapes(model, data_prop=True).graph
     sizes = {
@@ -38,7 +40,7 @@ def _activation_bytes(model: onnx.ModelProto) -> int:
         for value in (*graph.input, *graph.value_info, *graph.output)
     }
     last_use = {name: place for place, node in enumerate(graph.node) for name in node.input}
-    alive, peak = {graph.input[0].name}, 0
+    alive, peak = {pixels.name}, 0
     for place, node in enumerate(graph.node):
         if alive.intersection(node.input):  # The other nodes only work on weights.
             alive.update(node.output)

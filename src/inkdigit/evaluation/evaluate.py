@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 
 from inkdigit.core.calibration import Calibration
 from inkdigit.core.errors import InkdigitError, UsageError
-from inkdigit.core.model_file import Model, ModelInfo
-from inkdigit.datasets import Dataset, Split, load_test_set
+from inkdigit.core.model_file import ForeignModelError, Model, ModelInfo
+from inkdigit.core.progress import Progress
+from inkdigit.datasets import DataSource, Split, load_test_set
 from inkdigit.evaluation.metrics import PairedTest, Scores, paired_test
+from inkdigit.evaluation.plain import PlainClassifier, Scale
 
 Source = Path | str | bytes
 BATCH = 64  # quickest for the small networks, and under 1 GB for a pretrained one at 224 pixels
@@ -37,6 +39,7 @@ class Evaluation:
         return {
             "model": self.name,
             "test_accuracy": scores.accuracy,
+            "balanced_accuracy": scores.balanced_accuracy,
             "interval": list(scores.interval),
             "errors": scores.errors,
             "loss": scores.loss,
@@ -75,17 +78,22 @@ class Comparison:
 
 def evaluate(
     models: Source | Sequence[Source],
-    data: Dataset | Path | str = "mnist",
-    progress: Callable[[str, int, int], None] = lambda *_: None,
+    data: DataSource = "mnist",
+    progress: Progress = lambda *_: None,
+    *,
+    scale: Scale | None = None,
 ) -> Comparison:
-    """Score model files, or their bytes, on the test images of `data`. Classes are matched by name."""
+    """Score model files, or their bytes, on the test images of `data`. Classes are matched by name.
+
+    Images that a model was trained on are left out. `scale` says what pixels a plain ONNX classifier from elsewhere
+    takes; without it, the usual scales are tried on training images.
+    """
     sources = [models] if isinstance(models, Source) else list(models)
     if not sources:
         raise UsageError("name at least one model file")
-    opened = [open_classifier(source) for source in sources]
+    opened = [_open_any(source, data, scale) for source in sources]
     names = _names(sources)
-    if not isinstance(data, Dataset):
-        data = load_test_set(data, [model.info.origin for model in opened])
+    data = load_test_set(data, [model.info.origin for model in opened])
     if not len(data.test):
         raise InkdigitError(f"{data.name} has no test images")
     present = [data.classes[label] for label in np.unique(data.test.labels)]
@@ -104,6 +112,13 @@ def evaluate(
         scores = Scores(probabilities, test.labels, labels, Calibration.of(model).chance)
         evaluations.append(Evaluation(name, source, model.info, scores, seconds_per_image))
     return Comparison(data.name, test, tuple(evaluations))
+
+
+def _open_any(source: Source, data: DataSource, scale: Scale | None) -> Model:
+    try:
+        return open_classifier(source)
+    except ForeignModelError:
+        return PlainClassifier(source, data, scale)
 
 
 def open_classifier(source: Source, threads: int = 0) -> Model:

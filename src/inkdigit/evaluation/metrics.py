@@ -86,6 +86,16 @@ class Scores:
         return float(self.right.mean())
 
     @property
+    def recalls(self) -> dict[str, float]:
+        """The accuracy on each class that has images."""
+        return {label: rates.recall for label, rates in self.rates.items() if rates.recall is not None}
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean of the classes' recalls, in which a rare class counts as much as a common one."""
+        return float(np.mean(list(self.recalls.values())))
+
+    @property
     def interval(self) -> Interval:
         """The range of true accuracies that could have given this one."""
         return wilson_interval(int(self.right.sum()), len(self.truth))

@@ -48,6 +48,16 @@ def provenance(origin: dict[str, Any]) -> str:
     return ", ".join(form.format(origin[name]) for name, form in parts.items() if origin.get(name) is not None)
 
 
+def neglected_classes(scores: Scores) -> str:
+    """Return a warning if a good accuracy hides classes that are mostly missed, and otherwise ""."""
+    missed = sorted((recall, label) for label, recall in scores.recalls.items() if recall < 0.5)
+    if not missed or scores.accuracy < 0.8:
+        return ""
+    return "the accuracy hides a low recall of " + ", ".join(
+        f"{label!r} ({recall:.0%})" for recall, label in missed[:5]
+    )
+
+
 def verdict(first: str, second: str, test: PairedTest) -> str:
     """Return what a paired test of two named models shows."""
     if test.p_value >= 1 - CONFIDENCE_LEVEL:
@@ -55,9 +65,9 @@ def verdict(first: str, second: str, test: PairedTest) -> str:
     return f"{first if test.only_first_right > test.only_second_right else second} is better"
 
 
-def p_value(test: PairedTest) -> str:
-    """Return the p-value of a paired test."""
-    return "< 0.001" if test.p_value < 0.001 else f"{test.p_value:.3f}"
+def p_value(p: float) -> str:
+    """Return the p-value of a test."""
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def commonest_confusions(scores: Scores, count: int = 10) -> list[str]:

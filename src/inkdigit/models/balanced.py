@@ -1,37 +1,21 @@
-"""`balanced`: the most accuracy that well under a minute on two cores can buy."""
+"""`balanced` and `accurate`: the most accuracy that half a minute, and some minutes, on two cores can buy."""
+
+from __future__ import annotations
 
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-import torch
-from torch import Tensor, nn
-from torch.nn import functional
-
-from inkdigit.models.layers import PixelScale, caffe_pool, named_layers, pooled_px
 from inkdigit.models.optimisers import Muon, Triangle
-from inkdigit.models.recipe import Architecture, NetworkRecipe
+from inkdigit.models.recipe import BuiltIn, NetworkRecipe
 from inkdigit.models.registry import register
 
-
-class ShiftAveraged(nn.Sequential):
-    """Trains as a plain sequence. Afterwards it averages its logits over a picture and its four one-pixel shifts."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        if self.training:
-            return self._logits(input)
-        framed = functional.pad(input, (1, 1, 1, 1))
-        lines = slice(0, -2), slice(1, -1), slice(2, None)
-        views = [framed[:, :, lines[row], lines[column]] for row, column in ((1, 1), (0, 1), (2, 1), (1, 0), (1, 2))]
-        return torch.stack([self._logits(view) for view in views]).mean(0)
-
-    def _logits(self, values: Tensor) -> Tensor:
-        for layer in self:
-            values = layer(values)
-        return values
+if TYPE_CHECKING:
+    from torch import nn
 
 
 @dataclass(frozen=True)
-class BalancedNet(Architecture):
+class BalancedNet(BuiltIn):
     """Three convolutions and a hidden layer, all with batch norm.
 
     Each pool comes before its batch norm, which leaves three-quarters of the convolution's gradient zero.
@@ -42,6 +26,10 @@ class BalancedNet(Architecture):
     shifts: bool = True  # a tenth fewer errors, for five times the work of recognising
 
     def build(self, side_px: int, class_count: int) -> nn.Sequential:
+        from torch import nn
+
+        from inkdigit.models.layers import PixelScale, ShiftAveraged, caffe_pool, named_layers, pooled_px
+
         first, second, third = self.widths
         layers = named_layers(
             scale=PixelScale(255),
@@ -65,7 +53,7 @@ class BalancedNet(Architecture):
         return ShiftAveraged(OrderedDict(layers.named_children())) if self.shifts else layers
 
 
-register(
+BALANCED = register(
     NetworkRecipe(
         name="balanced",
         summary="about 99.6% on MNIST in under a minute",
@@ -77,5 +65,17 @@ register(
         epochs=7,
         min_steps=1500,
         label_smoothing=0.2,
+    )
+)
+
+
+register(
+    replace(
+        BALANCED,
+        name="accurate",
+        summary="a wider balanced, trained for some minutes",
+        network=BalancedNet((32, 64, 128), 192),
+        epochs=45,
+        min_steps=4000,
     )
 )

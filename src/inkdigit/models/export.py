@@ -4,46 +4,63 @@ import io
 import threading
 import warnings
 
+import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
 
-from inkdigit.augment.device import center
+from inkdigit.augment import Augmentation, named
+from inkdigit.augment.device import as_presented
 from inkdigit.core.graphs import OPSET
 from inkdigit.datasets import SIDE_PX
 
+TRACED_BATCH = 11  # a size that hardly any layer has
 _EXPORTER = threading.Lock()  # PyTorch's exporter keeps its state in globals.
 
 
 class Classifier(nn.Module):
     """A trained network as its model file has it: from pixels (N, 28, 28) to probabilities."""
 
-    def __init__(self, network: nn.Module, centered: bool = False, temperature: float = 1.0) -> None:
+    def __init__(self, network: nn.Module, augmentation: Augmentation | None = None) -> None:
+        """`augmentation` is the training set, whose centering every picture then gets."""
         super().__init__()
-        self.network = network
-        self.centered, self.temperature = centered, temperature
+        self.network, self.augmentation = network, augmentation or named("original")
+        self.temperature = 1.0
 
     def forward(self, pixels: Tensor) -> Tensor:
-        logits: Tensor = self.network((center(pixels) if self.centered else pixels).unsqueeze(1))
+        logits: Tensor = self.network(as_presented(self.augmentation, pixels).unsqueeze(1))
         return (logits / self.temperature).softmax(1)
 
 
 def to_onnx(classifier: nn.Module) -> onnx.ModelProto:
     """Return the graph of a module on the CPU that maps pixels (N, 28, 28), 0 to 255, to probabilities."""
-    example = torch.zeros(2, SIDE_PX, SIDE_PX)
-    batch = {0: "images"}
-    return trace_graph(classifier, example, "pixels", "probabilities", {"pixels": batch, "probabilities": batch})
+    example, batch = torch.zeros(TRACED_BATCH, SIDE_PX, SIDE_PX), {0: "images"}
+    axes = {"pixels": batch, "probabilities": batch}
+    # Unfolded, the file holds every weight under its own name, so that training can go on from it.
+    model = trace_graph(classifier, example, "pixels", "probabilities", axes, fold=False)
+    # The tracer takes `x.view(len(x), -1)` for a fixed size. In ONNX, a size of 0 keeps the input's.
+    shapes = {node.input[1] for node in model.graph.node if node.op_type == "Reshape"}
+    for tensor in (n.attribute[0].t for n in model.graph.node if n.op_type == "Constant" and n.output[0] in shapes):
+        if (shape := onnx.numpy_helper.to_array(tensor).tolist())[:1] == [TRACED_BATCH]:
+            tensor.CopyFrom(onnx.numpy_helper.from_array(np.array([0, *shape[1:]], np.int64)))
+    return model
 
 
 def trace_graph(
-    module: nn.Module, example: Tensor, input_name: str, output_name: str, dynamic_axes: dict[str, dict[int, str]]
+    module: nn.Module,
+    example: Tensor,
+    input_name: str,
+    output_name: str,
+    dynamic_axes: dict[str, dict[int, str]],
+    fold: bool = True,
 ) -> onnx.ModelProto:
     """Return the graph of what `module` does to `example`. `dynamic_axes` names the sizes that may vary."""
     content = io.BytesIO()
     with _EXPORTER, warnings.catch_warnings():
         # Tracing takes a fraction of a second, where the exporter that deprecates it takes longer than `fast` trains.
         warnings.simplefilter("ignore", DeprecationWarning)
-        warnings.filterwarnings("ignore", "Constant folding")
+        warnings.filterwarnings("ignore", "Constant folding|Exporting a model to ONNX with a batch|ONNX export mode")
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
         torch.onnx.export(
             module.eval(),
             (example,),
@@ -52,6 +69,7 @@ def trace_graph(
             output_names=[output_name],
             dynamic_axes=dynamic_axes,
             opset_version=OPSET,
+            do_constant_folding=fold,
             dynamo=False,
         )
     return onnx.load_from_string(content.getvalue())

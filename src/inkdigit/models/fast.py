@@ -1,17 +1,20 @@
 """`fast`: 99% on MNIST in a second or two."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from torch import nn
-
-from inkdigit.models.layers import PixelScale, named_layers
 from inkdigit.models.optimisers import AdamW, Triangle
-from inkdigit.models.recipe import Architecture, NetworkRecipe
+from inkdigit.models.recipe import BuiltIn, NetworkRecipe
 from inkdigit.models.registry import register
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 @dataclass(frozen=True)
-class FastNet(Architecture):
+class FastNet(BuiltIn):
     """Two convolutions and a hidden layer, all with batch norm.
 
     Strides cost a quarter of what pooling does. Padding would double the work, for a border that is mostly blank.
@@ -21,6 +24,10 @@ class FastNet(Architecture):
     hidden: int = 128
 
     def build(self, side_px: int, class_count: int) -> nn.Sequential:
+        from torch import nn
+
+        from inkdigit.models.layers import PixelScale, named_layers
+
         first, second = self.widths
         return named_layers(
             scale=PixelScale(255),

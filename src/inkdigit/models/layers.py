@@ -5,6 +5,7 @@ from collections import OrderedDict
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 
 class PixelScale(nn.Module):
@@ -57,18 +58,45 @@ def caffe_initialise(network: nn.Module) -> None:
                 nn.init.zeros_(layer.bias)
 
 
-def caffe_trunk(side_px: int, widths: tuple[int, int], stride3: bool) -> tuple[dict[str, nn.Module], int]:
+def caffe_trunk(side_px: int, widths: tuple[int, int], stride3: bool, padded: bool) -> tuple[dict[str, nn.Module], int]:
     """Return the two convolutions and pools of LeNet and DropConnect, and the number of values that they yield.
 
-    `stride3` is the other reading of the paper's 20-pixel network, which fits only with a padded second convolution.
+    There are two other readings of the paper's 20-pixel network. `stride3` fits only with a padded second
+    convolution, and with `padded` both convolutions keep the size of their input.
     """
     kernel_px = 5 if side_px == 28 else 7
-    strided = stride3 and side_px == 20
+    strided, padded = stride3 and side_px == 20, padded and side_px == 20
     layers: dict[str, nn.Module] = {
-        "conv1": nn.Conv2d(1, widths[0], kernel_px, stride=3 if strided else 1),
+        "conv1": nn.Conv2d(1, widths[0], kernel_px, stride=3 if strided else 1, padding=3 if padded else 0),
         "pool1": caffe_pool(),
-        "conv2": nn.Conv2d(*widths, 5, padding=2 if strided else 0),
+        "conv2": nn.Conv2d(*widths, 5, padding=2 if strided or padded else 0),
         "pool2": caffe_pool(),
         "flatten": nn.Flatten(),
     }
-    return layers, widths[1] * pooled_px(side_px, kernel_px, 5) ** 2
+    return layers, widths[1] * (5 if padded and not strided else pooled_px(side_px, kernel_px, 5)) ** 2
+
+
+class ShiftAveraged(nn.Sequential):
+    """Trains as a plain sequence. Afterwards it averages its logits over a picture and its four one-pixel shifts."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.training:
+            return self._logits(input)
+        framed = functional.pad(input, (1, 1, 1, 1))
+        lines = slice(0, -2), slice(1, -1), slice(2, None)
+        views = [framed[:, :, lines[row], lines[column]] for row, column in ((1, 1), (0, 1), (2, 1), (1, 0), (1, 2))]
+        return torch.stack([self._logits(view) for view in views]).mean(0)
+
+    def _logits(self, values: Tensor) -> Tensor:
+        for layer in self:
+            values = layer(values)
+        return values
+
+
+def nielsen_initialised(layer: nn.Conv2d | nn.Linear) -> nn.Module:
+    """Nielsen scales the weights by the layer's outputs, and counts a convolution's after pooling."""
+    fan_out = layer.weight[:, 0].numel() / (4 if isinstance(layer, nn.Conv2d) else 1)
+    nn.init.normal_(layer.weight, std=fan_out**-0.5)
+    assert layer.bias is not None
+    nn.init.normal_(layer.bias)
+    return layer

@@ -1,26 +1,34 @@
 """Caffe's LeNet, as Tabik et al. (2017) train it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from torch import nn
-
-from inkdigit.models.layers import PixelScale, caffe_initialise, caffe_trunk, named_layers
-from inkdigit.models.masks import Dropout
 from inkdigit.models.optimisers import InverseDecay, Sgd
-from inkdigit.models.recipe import Architecture, NetworkRecipe
+from inkdigit.models.recipe import BuiltIn, NetworkRecipe
 from inkdigit.models.registry import register
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 @dataclass(frozen=True)
-class LeNet(Architecture):
+class LeNet(BuiltIn):
     """Two convolutions with no activation, each pooled, and one hidden layer."""
 
     hidden: int = 500
     dropout: float = 0.0
     stride3: bool = False
+    padded: bool = False
 
     def build(self, side_px: int, class_count: int) -> nn.Sequential:
-        trunk, flat = caffe_trunk(side_px, (20, 50), self.stride3)
+        from torch import nn
+
+        from inkdigit.models.layers import PixelScale, caffe_initialise, caffe_trunk, named_layers
+        from inkdigit.models.masks import Dropout
+
+        trunk, flat = caffe_trunk(side_px, (20, 50), self.stride3, self.padded)
         network = named_layers(
             scale=PixelScale(256),
             **trunk,

@@ -1,24 +1,31 @@
 """The LeNet-5 variant of Adate and Saxena."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from torch import nn
-
-from inkdigit.models.layers import PixelScale, named_layers
-from inkdigit.models.masks import Dropout
 from inkdigit.models.optimisers import AdamW
-from inkdigit.models.recipe import Architecture, NetworkRecipe
+from inkdigit.models.recipe import BuiltIn, NetworkRecipe
 from inkdigit.models.registry import register
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 @dataclass(frozen=True)
-class LeNet5(Architecture):
+class LeNet5(BuiltIn):
     """LeNet-5 with ReLU, max pooling and dropout. `layer84` adds the 84 units of the 1998 network."""
 
     dropout: float = 0.5
     layer84: bool = False
 
     def build(self, side_px: int, class_count: int) -> nn.Sequential:
+        from torch import nn
+
+        from inkdigit.models.layers import PixelScale, named_layers
+        from inkdigit.models.masks import Dropout
+
         return named_layers(
             scale=PixelScale(255),
             conv1=nn.Conv2d(1, 6, 5, padding=2),

@@ -1,7 +1,11 @@
 """Layers with random masks. A mask is a hash of its example's key, so every engine draws the very same one."""
 
+import math
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from inkdigit.augment.draws import draw
 from inkdigit.core.errors import UsageError
@@ -46,3 +50,42 @@ class HalfDropout(Masking, nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         return values * (self.kept(values, 0.5) if self.training else 0.5)
+
+
+class DropConnectLayer(Masking, nn.Linear):
+    """A dense layer and its ReLU. In training each example keeps its own random half of the weights and biases."""
+
+    def __init__(self, inputs: int, outputs: int, channels: int, inference: Literal["gaussian", "mean"]) -> None:
+        super().__init__(inputs, outputs)
+        self.channels = channels  # of the flattened maps that come in
+        self.inference = inference
+
+    def forward(self, values: Tensor) -> Tensor:
+        if self.training:
+            return self._masked(values)
+        mean = 0.5 * functional.linear(values, self.weight, self.bias)
+        if self.inference == "mean":
+            return mean.relu()
+        # The expected ReLU of a normal variable, which tends to ReLU(mean) as the deviation vanishes.
+        deviation = (0.5 * functional.linear(values * values, self.weight * self.weight).sqrt()).clamp(min=1e-12)
+        ratio = mean / deviation
+        density = torch.exp(-0.5 * ratio * ratio) / math.sqrt(2 * math.pi)
+        return mean * 0.5 * (1 + torch.erf(ratio / math.sqrt(2))) + deviation * density
+
+    def _masked(self, values: Tensor) -> Tensor:
+        """Weight [j, k] is kept if bit k % 32 of word (k // 32) * outputs + j is set.
+
+        Here k counts the inputs channels last, as the engines store them, and the bias comes after them.
+        """
+        weight, values = (each.unflatten(1, (self.channels, -1)).mT.flatten(1) for each in (self.weight, values))
+        word_count = self.in_features // 32 + 1
+        spare = 32 * word_count - self.in_features - 1
+        weights = functional.pad(torch.cat([weight, self.bias[:, None]], 1), (0, spare))
+        inputs = functional.pad(values, (0, spare + 1), value=1.0)
+        words = self.mask_words(values, word_count * self.out_features).unflatten(1, (word_count, -1))
+        octets = words.int().mT.flatten().view(torch.uint8)
+        # Looking eight bits up at a time is several times faster than shifting them out.
+        places = torch.arange(256, device=values.device)
+        bits = (places[:, None] >> places[:8] & 1).to(weights.dtype)
+        keep = functional.embedding(octets.int(), bits).view(len(values), *weights.shape)
+        return torch.bmm(keep * weights, inputs.unsqueeze(2)).squeeze(2).relu()

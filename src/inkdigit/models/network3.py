@@ -1,40 +1,46 @@
 """Nielsen's Network3, as Tabik et al. (2017) train it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from torch import nn
-
-from inkdigit.models.layers import PixelScale, caffe_pool, named_layers, pooled_px
-from inkdigit.models.masks import HalfDropout
 from inkdigit.models.optimisers import Sgd
-from inkdigit.models.recipe import Architecture, NetworkRecipe
+from inkdigit.models.recipe import BuiltIn, NetworkRecipe
 from inkdigit.models.registry import register
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 @dataclass(frozen=True)
-class Network3(Architecture):
+class Network3(BuiltIn):
     """The `printed` head is the paper's 640-1000. Nielsen's is 1000-1000, with dropout on its input too."""
 
     head: Literal["printed", "nielsen"] = "printed"
 
     def build(self, side_px: int, class_count: int) -> nn.Sequential:
+        from torch import nn
+
+        from inkdigit.models.layers import PixelScale, caffe_pool, named_layers, nielsen_initialised, pooled_px
+        from inkdigit.models.masks import HalfDropout
+
         kernels_px = (5, 5) if side_px == 28 else (3, 2)
         width = 640 if self.head == "printed" else 1000
         network = named_layers(
             scale=PixelScale(256),
-            conv1=_initialised(nn.Conv2d(1, 20, kernels_px[0])),
+            conv1=nielsen_initialised(nn.Conv2d(1, 20, kernels_px[0])),
             pool1=caffe_pool(),  # Pooling commutes with ReLU, and leaves it a quarter of the work.
             relu1=nn.ReLU(),
-            conv2=_initialised(nn.Conv2d(20, 40, kernels_px[1])),
+            conv2=nielsen_initialised(nn.Conv2d(20, 40, kernels_px[1])),
             pool2=caffe_pool(),
             relu2=nn.ReLU(),
             flatten=nn.Flatten(),
             dropout0=HalfDropout() if self.head == "nielsen" else None,
-            dense1=_initialised(nn.Linear(40 * pooled_px(side_px, *kernels_px) ** 2, width)),
+            dense1=nielsen_initialised(nn.Linear(40 * pooled_px(side_px, *kernels_px) ** 2, width)),
             relu3=nn.ReLU(),
             dropout1=HalfDropout(),
-            dense2=_initialised(nn.Linear(width, 1000)),
+            dense2=nielsen_initialised(nn.Linear(width, 1000)),
             relu4=nn.ReLU(),
             dropout2=HalfDropout(),
             output=nn.Linear(1000, class_count),
@@ -42,15 +48,6 @@ class Network3(Architecture):
         for parameter in network[-1].parameters():
             nn.init.zeros_(parameter)
         return network
-
-
-def _initialised(layer: nn.Conv2d | nn.Linear) -> nn.Module:
-    """Nielsen scales the weights by the layer's outputs, and counts a convolution's after pooling."""
-    fan_out = layer.weight[:, 0].numel() / (4 if isinstance(layer, nn.Conv2d) else 1)
-    nn.init.normal_(layer.weight, std=fan_out**-0.5)
-    assert layer.bias is not None
-    nn.init.normal_(layer.bias)
-    return layer
 
 
 NETWORK3 = register(

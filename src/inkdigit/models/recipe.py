@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -33,8 +33,10 @@ class Recipe:
 
     name: str
     summary: str
-    augment: str = "original"
+    augment: str | Augmentation = "original"  # a set's name, or a set of your own
     elastic: str = "rescaled"  # how the set's elastic warps are read, if it has any
+    keep_aspect: bool = False  # a centered set fits the ink to the frame, and does not stretch it
+    center_first: bool = False  # a centered set is centered before it is warped, and not after
     validation_share: float = 1 / 12  # 5,000 of MNIST's 60,000
 
     def __post_init__(self) -> None:
@@ -43,12 +45,15 @@ class Recipe:
         self.augmentation()
 
     def augmentation(self) -> Augmentation:
-        """Return the training set that `augment` and `elastic` name."""
-        return named(self.augment, self.elastic)
+        """Return the training set that `augment` and the settings after it describe."""
+        chosen = named(self.augment, self.elastic) if isinstance(self.augment, str) else self.augment
+        changes: dict[str, Any] = {name: True for name in ("keep_aspect", "center_first") if getattr(self, name)}
+        return replace(chosen, **changes) if chosen.centered else chosen
 
     def settings(self) -> dict[str, Any]:
         """Return every setting by its name, those of the network, optimiser and schedule included."""
-        return {name: value for name, value in flatten(self).items() if name not in ("name", "summary")}
+        settings = {name: value for name, value in flatten(self).items() if name not in ("name", "summary")}
+        return settings | {"augment": self.augmentation().name}
 
     def with_settings(self, **settings: Any) -> Self:
         """Return a copy with some of `settings()` changed. Text is converted: `hidden="1000"` is `hidden=1000`."""
@@ -58,6 +63,8 @@ class Recipe:
 
     def split(self, data: Dataset, protocol: Protocol) -> tuple[Split, Split]:
         """Return the training and validation images. By default the `paper` protocol holds none out."""
+        if data.validation is not None:
+            return data.train, data.validation
         return data.train.hold_out(self.validation_share if protocol == "clean" else 0)
 
 
@@ -67,6 +74,10 @@ class Architecture(ABC):
     @abstractmethod
     def build(self, side_px: int, class_count: int) -> torch.nn.Module:
         """Return a new network from pixels (N, 1, side, side), 0 to 255, to logits (N, classes)."""
+
+
+class BuiltIn(Architecture):
+    """A network whose outputs and export the package's tests check, so that a run need not."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +95,9 @@ class NetworkRecipe(Recipe):
     label_smoothing: float = 0.0
     # Above 0, the trained model is a moving average of the weights and buffers, with this decay a step.
     average_decay: float = 0.0
+    # How much an image of each class counts in the loss. `balanced` gives every class the same total.
+    class_weights: Literal["equal", "balanced"] | tuple[float, ...] = "equal"
+    init: str | None = None  # a model file whose weights the run starts from
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -101,6 +115,15 @@ class NetworkRecipe(Recipe):
     def with_settings(self, **settings: Any) -> Self:
         """Return a copy with some of `settings()` changed. A budget in epochs replaces one in steps."""
         return super().with_settings(**({"steps": None, "min_steps": 1} if "epochs" in settings else {}) | settings)
+
+    def loss_weights(self, labels: NDArray[np.int64], class_count: int) -> NDArray[np.float32]:
+        """Return each class's weight in the loss, scaled so that the mean over the training `labels` is 1."""
+        counts = np.bincount(labels, minlength=class_count)
+        rules = {"equal": np.ones(class_count), "balanced": 1 / np.maximum(counts, 1)}
+        weights = rules[self.class_weights] if isinstance(self.class_weights, str) else np.array(self.class_weights)
+        if len(weights) != class_count or not weights @ counts:
+            raise UsageError(f"class_weights needs a weight for each of the {class_count} classes, not all of them 0")
+        return np.asarray(weights * len(labels) / (weights @ counts), np.float32)
 
     def total_steps(self, set_size: int) -> int:
         """Return the length of a run on an augmented set of `set_size` images."""
@@ -136,6 +159,7 @@ class Fitted:
     details: dict[str, Any] = field(default_factory=dict)  # plain JSON values, stored with the model's origin
     # Images to probabilities, where there is a quicker way than running `graph` on the CPU.
     predict: Callable[[NDArray[np.uint8]], NDArray[np.float32]] | None = None
+    network: torch.nn.Module | None = None  # from pixels to logits, if it is a PyTorch network
 
 
 @dataclass(frozen=True, kw_only=True)

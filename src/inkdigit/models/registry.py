@@ -11,6 +11,8 @@ from inkdigit.core.errors import UsageError
 from inkdigit.models.recipe import Recipe
 
 AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
+# Every other module here is a family. Families import PyTorch only to build, so that listing them needs none.
+_SHARED = {"custom", "export", "layers", "masks", "weights"}
 _RECIPES: dict[str, Recipe] = {}
 
 
@@ -41,4 +43,5 @@ def get_recipe(name: str) -> Recipe:
 @cache
 def _import_families() -> None:
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        import_module(f"{__package__}.{module.name}")
+        if module.name not in _SHARED:
+            import_module(f"{__package__}.{module.name}")

@@ -3,23 +3,25 @@
 import json
 import math
 from contextlib import suppress
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import Field, fields, is_dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
+from inkdigit.augment import Augmentation
 from inkdigit.core.errors import UsageError
 
 Settings = TypeVar("Settings")
+NOT_A_SETTING = {"setting": False}  # the metadata of a field that is neither shown nor changed
 
 
 def flatten(settings: Any) -> dict[str, Any]:
     """Return the fields of `settings`, with those of each dataclass inside it in that dataclass's place."""
     flat: dict[str, Any] = {}
-    for field in fields(settings):
+    for field in _settings_of(settings):
         value = getattr(settings, field.name)
-        flat |= flatten(value) if is_dataclass(value) else {field.name: value}
+        flat |= flatten(value) if _is_group(value) else {field.name: value}
     return flat
 
 
@@ -28,8 +30,8 @@ def changed(settings: Settings, changes: dict[str, Any]) -> Settings:
     original: Any = settings
     kinds = get_type_hints(type(original))
     values: dict[str, Any] = {}
-    for field in fields(original):
-        if is_dataclass(inner := getattr(original, field.name)):
+    for field in _settings_of(original):
+        if _is_group(inner := getattr(original, field.name)):
             values[field.name] = changed(inner, changes)
         elif field.name in changes:
             try:
@@ -39,6 +41,26 @@ def changed(settings: Settings, changes: dict[str, Any]) -> Settings:
                 raise UsageError(f"{field.name} must be {wanted}, not {changes[field.name]!r}") from None
     copy: Settings = replace(original, **values)
     return copy
+
+
+def converted(name: str, value: Any, usual: Any) -> Any:
+    """Return `value` for a setting that declares no type. Text is read as JSON, unless the `usual` value is text."""
+    if isinstance(value, str) and not isinstance(usual, str):
+        text = {"True": "true", "False": "false", "None": "null", "none": "null"}.get(value, value)
+        try:
+            value = json.loads(f"[{text}]" if isinstance(usual, list | tuple) or "," in text else text)
+        except ValueError:
+            if usual is not None:
+                raise UsageError(f"{name} must be a value like {usual!r}, not {value!r}") from None
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _settings_of(settings: Any) -> list[Field[Any]]:
+    return [field for field in fields(settings) if field.metadata.get("setting", True)]
+
+
+def _is_group(value: Any) -> bool:
+    return is_dataclass(value) and not isinstance(value, Augmentation)
 
 
 def _convert(value: Any, kind: Any) -> Any:
@@ -64,6 +86,9 @@ def _convert(value: Any, kind: Any) -> Any:
     elif kind in (int, float):
         if isinstance(value, str | (Integral if kind is int else Real)) and 0 <= kind(value) < math.inf:
             return kind(value)
+    elif kind is Augmentation:
+        if isinstance(value, Augmentation):
+            return value
     elif isinstance(value, str | Path):
         return kind(value)
     raise ValueError(value)
@@ -78,4 +103,4 @@ def _describe(kind: Any) -> str:
     if origin is tuple:
         return "a list with commas" if options[-1] is ... else f"a list of {len(options)}, with commas"
     names = {int: "a whole number from 0 up", float: "a number from 0 up", bool: "true or false", NoneType: "none"}
-    return names.get(kind, "text")
+    return names.get(kind, "an Augmentation" if kind is Augmentation else "text")

@@ -9,7 +9,7 @@ from inkdigit.evaluation.figures import Panel, curve_panels, line_figure
 from inkdigit.evaluation.wording import NOTHING
 from inkdigit.models import get_recipe
 from inkdigit.studies.outputs import Output, Picture, Table, mean_fact, mean_text, percent_right, spread
-from inkdigit.studies.plan import Scale, Trial
+from inkdigit.studies.plan import Plan, Trial
 from inkdigit.studies.published import published
 from inkdigit.studies.store import Record, Store
 from inkdigit.studies.study import Study
@@ -23,12 +23,12 @@ MODELS = dict.fromkeys(MODES, ("highway", 40)) | {
 QUICK_POINTS = 4
 
 
-def trials(scale: Scale) -> Iterator[Trial]:
+def trials(plan: Plan) -> Iterator[Trial]:
     """Yield the highway network in three modes and at TFLearn's own settings, and LeNet-5."""
     for model, (name, quick_steps) in MODELS.items():
         recipe = get_recipe(name).with_settings(**({"mode": MODES[model]} if model in MODES else {}))
-        points = QUICK_POINTS if scale == "quick" else round(recipe.settings()["epochs"])
-        recipe = recipe.with_settings(steps=quick_steps) if scale == "quick" else recipe
+        points = QUICK_POINTS if plan.scale == "quick" else round(recipe.settings()["epochs"])
+        recipe = recipe.with_settings(steps=quick_steps) if plan.scale == "quick" else recipe
         yield Trial(model, "original", recipe, curve_points=points, profiled=True)
 
 

@@ -11,7 +11,7 @@ from inkdigit.evaluation.metrics import ClassRates, class_rates
 from inkdigit.models import get_recipe
 from inkdigit.studies import outputs
 from inkdigit.studies.outputs import NOT_RUN, Output, Picture, Table, mean_fact, mean_text, percent_right, spread
-from inkdigit.studies.plan import Scale, Trial
+from inkdigit.studies.plan import Plan, Trial
 from inkdigit.studies.published import published, published_confusion, published_rows
 from inkdigit.studies.store import Record, Store
 from inkdigit.studies.study import Study
@@ -30,9 +30,11 @@ PUBLISHED_AS = {
 }
 
 
-def trials(scale: Scale) -> Iterator[Trial]:
+def trials(plan: Plan) -> Iterator[Trial]:
     """Yield the DCST and its two baselines, under each way of scaling the features."""
-    return (Trial(model, "original", recipe) for model, recipe in MODELS.items())
+    # The paper protocol once had only its second stage, and such runs must not be mixed with these.
+    identity = "two stages" if plan.protocol == "paper" else ""
+    return (Trial(model, "original", recipe, identity=identity) for model, recipe in MODELS.items())
 
 
 def report(store: Store, data: Dataset) -> Iterator[Output]:
@@ -42,7 +44,8 @@ def report(store: Store, data: Dataset) -> Iterator[Output]:
         "Accuracy on each split, %",
         [_accuracy_row(store, model) for model in MODELS],
         "The paper reports 98.8%, and its own confusion matrix gives 98.41%. Both score its whole pool of 10,000, of "
-        "which 7,000 trained the network. Only `--protocol paper` has that pool and its held-out 1,500.",
+        "which 7,000 trained the network. Only `--protocol paper` has that pool. With two stages, the first trains on "
+        "the whole training set, so the network has met most of the held-out 1,500 too.",
         headline=True,
     )
     first = next(iter(store.runs("dcst")), None)
@@ -105,6 +108,7 @@ def _accuracy_row(store: Store, model: str) -> dict[str, str]:
         "Validation": on("validation"),
     }
     if store.plan.protocol == "paper":
+        row["Stages"] = mean_text((run.facts.get("stages", 1) for run in runs), decimals=0)
         row |= {"Held out": on("held_out"), "Whole pool": accuracy([_pool_confusion(run) for run in runs])}
     return row | {
         "Published, whole pool": published(

@@ -50,29 +50,34 @@ Output = Table | Picture
 
 
 def write_outputs(title: str, quick_note: str, outputs: Iterable[Output], store: Store) -> list[Table]:
-    """Write every table and figure, and return the tables."""
+    """Write every table and figure, and return the tables. The report shows only the rows that have been run."""
     plan = store.plan
     scale = "reduced" if plan.scale == "quick" else "changed" if plan.settings else "full"
     suffix = "" if scale == "full" else f" ({scale})"
     page = [f"# {title}{suffix}", *_preamble(quick_note, store)]
-    tables = []
+    tables, missing = [], []
     for output in outputs:
-        page.append(f"## {output.title}{suffix}")
         if isinstance(output, Table):
-            tables.append(replace(output, title=output.title + suffix))
-            page += [output.note, _markdown(output.rows)]
             rows = [row | {"Scale": scale, "Protocol": plan.protocol} for row in output.rows]
             write_atomically(store.folder / "tables" / f"{output.name}.csv", _csv(rows))
+            if shown := [row for row in output.rows if not any(cell.startswith(NOT_RUN) for cell in row.values())]:
+                tables.append(replace(output, title=output.title + suffix, rows=shown))
+                count = f"{len(shown)} of the {len(rows)} rows have been run." * (len(shown) < len(rows))
+                page += [f"## {output.title}{suffix}", output.note, _markdown(shown), count]
+            else:
+                missing.append(output.name)
         elif output.figure is None:
-            page.append(f"{NOT_RUN.capitalize()}.")
+            missing.append(output.name)
         else:
             if plan.scale == "quick":
                 output.figure.suptitle("reduced scale", fontsize=8, color="#777777")
             write_atomically(store.folder / "figures" / f"{output.name}.png", render(output.figure, "png"))
-            page.append(f"![{output.title}](figures/{output.name}.png)")
+            page += [f"## {output.title}{suffix}", f"![{output.title}](figures/{output.name}.png)"]
+    page.append(f"Left out, since their runs are missing: {', '.join(missing)}." * bool(missing))
     runs = [
         {"model": run.model, "variant": run.variant, "seed": run.seed, "scale": scale, "protocol": plan.protocol}
-        | {fact: run.facts.get(fact) for fact in RUN_FACTS}
+        | {fact: None if run.diverged else run.facts.get(fact) for fact in RUN_FACTS}
+        | {"diverged": run.diverged}
         for _, run in sorted(store.records.items())
     ]
     write_atomically(store.folder / "runs.csv", _csv(runs))
@@ -89,8 +94,12 @@ def _preamble(quick_note: str, store: Store) -> Iterable[str]:
     machines = {
         f"{run.facts['device']} ({', '.join(f'{name} {version}' for name, version in run.facts['versions'].items())})"
         for run in runs
+        if not run.diverged
     }
-    yield f"Trained on {'; '.join(sorted(machines))}. SD is the sample standard deviation over the runs."
+    if machines:
+        yield f"Trained on {'; '.join(sorted(machines))}. SD is the sample standard deviation over the runs."
+    if diverged := [f"`{run.name}`" for run in runs if run.diverged]:
+        yield f"**These runs diverged, and count in no figure: {', '.join(diverged)}.**"
 
 
 def spread(runs: Sequence[Record], percent_of: Callable[[Record], float], name: str = "Mean") -> dict[str, str]:
@@ -145,7 +154,11 @@ def error_gallery(scores: Scores, data: Dataset, marked: NDArray[np.bool_] | Non
     """Draw the first errors as true -> predicted, with a frame on those that are `marked`."""
     wrong = np.flatnonzero(~scores.right)
     tiles = [
-        Tile(data.test.images[at], f"{scores.truth[at]} → {scores.predicted[at]}", marked is not None and marked[at])
+        Tile(
+            data.test.images[at],
+            f"{scores.labels[scores.truth[at]]} → {scores.labels[scores.predicted[at]]}",
+            marked is not None and marked[at],
+        )
         for at in wrong[:MAX_GALLERY]
     ]
     shown = f"The first {MAX_GALLERY} of " if len(wrong) > MAX_GALLERY else ""

@@ -21,6 +21,7 @@ class Trial:
     curve_points: int = 0  # how often to score the validation and test images while it trains
     profiled: bool = False  # whether the first seed also measures its model file
     on_request: bool = False  # not the paper's own, so it runs only when its model is named
+    identity: str = ""  # what else shapes its runs, and may change: a stored run counts only if it has the same
 
     @property
     def name(self) -> str:

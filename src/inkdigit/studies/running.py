@@ -5,24 +5,27 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
+from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
+
+import torch
 
 from inkdigit.core.errors import UsageError
 from inkdigit.core.pool import Pool, open_pool, usable_cores
 from inkdigit.core.progress import Progress
 from inkdigit.datasets import Dataset
 from inkdigit.models.recipe import NetworkRecipe
-from inkdigit.studies import adate, mohapatra, shima, tabik
+from inkdigit.studies.grids import STUDIES, Grid, load_grid
 from inkdigit.studies.outputs import Table, write_outputs
-from inkdigit.studies.plan import Plan, study_data
+from inkdigit.studies.plan import Plan
 from inkdigit.studies.store import Finished, Record, Store
-from inkdigit.studies.study import select
 from inkdigit.studies.worker import Training, WorkerOptions, plan_trainings, train, train_on_one_core
 from inkdigit.training.devices import find_device
 
-STUDIES = {"tabik": tabik.STUDY, "adate": adate.STUDY, "shima": shima.STUDY, "mohapatra": mohapatra.STUDY}
+# On Windows, Ctrl-C does not end a wait, and is only noticed after it.
+WAIT_SECONDS = 0.25
 
 
 class Step(NamedTuple):
@@ -50,32 +53,31 @@ def run_study(
 ) -> list[Table]:
     """Train the runs that `folder` lacks, store each as it ends, and return the tables written from all that it holds.
 
+    The plan names a paper's first author, or a TOML file with a study of your own.
     `models`, `sets` and `seeds` narrow the grid. `progress` hears only of work done in this process.
     """
-    if plan.study not in STUDIES:
-        raise UsageError(f"there is no study {plan.study!r}; choose from {', '.join(STUDIES)}")
-    if fixed := plan.settings.keys() & {"augment", "fraction", "mode", "scaling"}:
-        raise UsageError(f"the grid itself sets {min(fixed)}; narrow it with --model or --augment")
-    study = STUDIES[plan.study]
-    trials = select(study, plan, models, sets, seeds)
+    file = Path(plan.study).absolute() if plan.study.lower().endswith(".toml") else None
+    plan = replace(plan, study=file.name) if file else plan
+    images = STUDIES[plan.study].quick_images if plan.scale == "quick" and plan.study in STUDIES else None
+    grid = Grid(plan, file, images, tuple(models), tuple(sets), seeds)
+    study, trials, data = load_grid(grid)
     # A cluster's workers look for their own devices.
     on_gpu = device.startswith("cuda") if cluster else find_device(device).type != "cpu"
     store = Store(Path(folder), plan)
-    images = study.quick_images if plan.scale == "quick" else None
-    data = study_data(images)
+    if stale := [t.name for t in trials if t.name in store.records and store.records[t.name].identity != t.identity]:
+        raise UsageError(
+            f"{len(stale)} of the runs in {store.folder / 'runs'}, such as {stale[0]}, were trained with other code,"
+            " data or settings; delete them, or choose another folder"
+        )
     options = WorkerOptions(
-        protocol=plan.protocol,
-        images=images,
-        device=device,
-        checkpoints=None if cluster else store.folder / "checkpoints",
-        keep_models=keep_models,
+        grid=grid, device=device, checkpoints=None if cluster else store.folder / "checkpoints", keep_models=keep_models
     )
     trainings = plan_trainings(trial for trial in trials if trial.name not in store.records)
     workers = min(workers or usable_cores(), len(trainings))
     if not trainings or (not cluster and (on_gpu or study.shares_features)):
         results = train(trainings, options, progress)
     elif not cluster and workers == 1:
-        results = (finished for each in trainings for finished in train_on_one_core([each], options, progress))
+        results = _in_turn(trainings, options, progress)
     else:
         results = _pooled(trainings, options, cluster, workers, stacked=on_gpu)
 
@@ -88,7 +90,17 @@ def run_study(
             on_step(Step(finished.record, done, len(trials), forecast.seconds_left(finished.record)))
     if not store.records:
         raise UsageError(f"{folder} holds no runs yet, and --seeds 0 trains none")
-    return write_outputs(study.citation, study.quick_note, study.outputs(store, data), store)
+    return write_outputs(study.title, study.quick_note, study.outputs(store, data), store)
+
+
+def _in_turn(trainings: list[Training], options: WorkerOptions, progress: Progress | None) -> Generator[Finished]:
+    """Yield what one worker would, from this process."""
+    threads = torch.get_num_threads()
+    try:
+        for training in trainings:
+            yield from train_on_one_core(training.names, options, progress)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _pooled(
@@ -96,13 +108,14 @@ def _pooled(
 ) -> Generator[Finished]:
     """Yield results from workers. A task is one training, or for a GPU all those of one model."""
     by_model = groupby(trainings, key=lambda training: training.trials[-1].model)
-    tasks = [list(group) for _, group in by_model] if stacked else [[training] for training in trainings]
+    groups = [list(group) for _, group in by_model] if stacked else [[training] for training in trainings]
+    tasks = [[name for training in group for name in training.names] for group in groups]
     with open_pool(cluster, workers=workers, processes=True) as pool:
         # A cluster gets every task at once, so that workers that join later find some.
         yield from _as_they_end(pool, tasks, options, len(tasks) if cluster else workers)
 
 
-def _as_they_end(pool: Pool, tasks: list[list[Training]], options: WorkerOptions, at_once: int) -> Iterator[Finished]:
+def _as_they_end(pool: Pool, tasks: list[list[str]], options: WorkerOptions, at_once: int) -> Iterator[Finished]:
     queue = iter(tasks)
     running: set[Future[list[Finished]]] = set()
     try:
@@ -112,7 +125,7 @@ def _as_they_end(pool: Pool, tasks: list[list[Training]], options: WorkerOptions
             }
             if not running:
                 return
-            ended, running = wait(running, return_when=FIRST_COMPLETED)
+            ended, running = wait(running, WAIT_SECONDS, return_when=FIRST_COMPLETED)
             # Good results are stored before a failure is raised.
             for future in sorted(ended, key=lambda future: future.exception() is not None):
                 yield from future.result()
@@ -133,8 +146,9 @@ class _Forecast:
     def seconds_left(self, ended: Record) -> float | None:
         if ended.name in self._left:
             model, samples = self._left.pop(ended.name)
-            self._samples[model] += samples
-            self._seconds[model] += ended.facts["train_seconds"]
+            if not ended.diverged:
+                self._samples[model] += samples
+                self._seconds[model] += ended.facts["train_seconds"]
         if not self._samples:
             return None
         pace = {model: self._seconds[model] / samples for model, samples in self._samples.items()}

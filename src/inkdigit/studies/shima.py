@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from statistics import mean
 
-import numpy as np
-
 from inkdigit.datasets import Dataset
 from inkdigit.evaluation.figures import Panel, Tile, filter_pictures, line_figure, tile_figure
 from inkdigit.evaluation.metrics import Scores
@@ -12,7 +10,7 @@ from inkdigit.evaluation.wording import NOTHING
 from inkdigit.models import get_recipe
 from inkdigit.studies import outputs
 from inkdigit.studies.outputs import NOT_RUN, Output, Picture, Table, mean_fact, mean_text, percent_right, spread
-from inkdigit.studies.plan import Scale, Trial
+from inkdigit.studies.plan import Plan, Trial
 from inkdigit.studies.published import published, published_confusion
 from inkdigit.studies.store import Record, Store
 from inkdigit.studies.study import Study
@@ -22,7 +20,7 @@ FRACTIONS = ("0.1", "0.3", "0.5", "0.7", "0.9", "1.0")
 WHOLE = FRACTIONS[-1]
 
 
-def trials(scale: Scale) -> Iterator[Trial]:
+def trials(plan: Plan) -> Iterator[Trial]:
     """Yield the six fractions. The second backbone is no part of the paper, so it runs only on request."""
     for model in MODELS:
         for fraction in FRACTIONS:
@@ -32,15 +30,15 @@ def trials(scale: Scale) -> Iterator[Trial]:
 
 def report(store: Store, data: Dataset) -> Iterator[Output]:
     """Yield Tables II and III and Figures 5 to 11 for each backbone that has runs."""
-    images, labels = data.train.images, data.train.labels
-    samples = [Tile(images[labels == label][row]) for row in range(3) for label in np.unique(labels)]
     for model in MODELS:
         if runs := [run for run in store.records.values() if run.model == model]:
             backbone = "{backbone} {layer} at {side_px} pixels".format(**runs[0].facts)
             yield from _fraction_outputs(store, model, backbone, runs[0].facts["weights"])
             yield from _whole_pool_outputs(store, data, model, backbone)
-    yield Picture("figure-6", "Figure 6: training digits", tile_figure(samples))
-    yield Picture("figure-7", "Figure 7: each class's mean image", tile_figure(outputs.class_means(images, labels)))
+    samples = [Tile(image) for image in data.test.images[:100]]
+    yield Picture("figure-6", "Figure 6: the first test digits", tile_figure(samples))
+    means = [tile for split in (data.train, data.test) for tile in outputs.class_means(split.images, split.labels)]
+    yield Picture("figure-7", "Figure 7: each class's mean training image, and mean test image", tile_figure(means))
 
 
 def _test_error(run: Record) -> float:

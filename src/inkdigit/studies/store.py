@@ -27,6 +27,17 @@ class Record:
     seed: int
     facts: dict[str, Any]
 
+    @property
+    def identity(self) -> str:
+        """That of the trial, when it was run."""
+        return str(self.facts.get("identity", ""))
+
+    @property
+    def diverged(self) -> bool:
+        """Whether its loss stopped being finite. Such a run is not trained again, and counts in no mean."""
+        losses = self.facts.get("curves", {}).get("train_loss", [])
+        return bool(self.facts.get("diverged")) or not np.isfinite(losses).all()
+
 
 @dataclass(frozen=True, eq=False)
 class Finished:
@@ -52,9 +63,9 @@ class Store:
         (folder / "runs").mkdir(parents=True, exist_ok=True)
 
     def runs(self, model: str, variant: str = "original") -> list[Record]:
-        """Return the stored runs of one cell, in the order of their seeds."""
+        """Return the stored runs of one cell that did not diverge, in the order of their seeds."""
         found = [record for record in self.records.values() if (record.model, record.variant) == (model, variant)]
-        return sorted(found, key=lambda record: record.seed)
+        return sorted((record for record in found if not record.diverged), key=lambda record: record.seed)
 
     def array(self, record: Record, name: str) -> NDArray[np.float32]:
         """Return one of a run's arrays."""

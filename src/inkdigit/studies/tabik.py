@@ -15,7 +15,7 @@ from inkdigit.evaluation.wording import NOTHING
 from inkdigit.models import get_recipe
 from inkdigit.studies import outputs
 from inkdigit.studies.outputs import NOT_RUN, Output, Picture, Table, mean_fact, percent_right, spread
-from inkdigit.studies.plan import Scale, Trial
+from inkdigit.studies.plan import Plan, Trial
 from inkdigit.studies.published import published
 from inkdigit.studies.store import Record, Store
 from inkdigit.studies.study import Study
@@ -49,18 +49,18 @@ ENSEMBLE_SIZES = (5, 3)
 PUBLISHED_RULES = {"vote": "mv_accuracy_pct", "sum": "mps_accuracy_pct", "max": "mp_accuracy_pct"}
 
 
-def trials(scale: Scale) -> Iterator[Trial]:
+def trials(plan: Plan) -> Iterator[Trial]:
     """Yield the other readings of the elastic warp, and then the paper's grid."""
 
     def trial(model: str, recipe: str, name: str, **settings: str) -> Trial:
-        budget = COLUMNS[recipe].quick if scale == "quick" else {}
+        budget = COLUMNS[recipe].quick if plan.scale == "quick" else {}
         return Trial(model, name, get_recipe(recipe).with_settings(augment=name, **budget, **settings))
 
     for mode, model in ELASTIC_MODELS.items():
         if model not in COLUMNS:
             yield from (trial(model, "lenet", name, elastic=mode) for name in ELASTIC_SETS)
     for model in COLUMNS:
-        yield from (trial(model, model, name) for name in (QUICK_SETS if scale == "quick" else PAPER_SETS))
+        yield from (trial(model, model, name) for name in (QUICK_SETS if plan.scale == "quick" else PAPER_SETS))
 
 
 def report(store: Store, data: Dataset) -> Iterator[Output]:
@@ -150,7 +150,9 @@ def _ensemble_row(store: Store, data: Dataset, model: str, size: int, rule: Rule
     row = {"Model": model, "Members": str(size), "Rule": rule, "Sets run": str(len(_ranked(store, model, "test")))}
     for split in ("validation", "test"):
         scores = _ensemble(store, data, model, size, rule, split)
-        row[f"Chosen on {split}"] = f"{100 * scores.accuracy:.2f}" if scores else NOT_RUN
+        row[f"Chosen on {split}"] = (
+            f"{100 * scores.accuracy:.2f}" if scores else NOT_RUN if split == "test" else NOTHING
+        )
     return row | {"Published": _published(model, f"ensemble-{size}", PUBLISHED_RULES[rule])}
 
 

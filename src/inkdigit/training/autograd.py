@@ -14,7 +14,7 @@ from inkdigit.augment.device import Augmenter
 from inkdigit.augment.draws import MASK_STREAM, draw, stream_key
 from inkdigit.models.masks import Masking, set_mask_keys
 from inkdigit.training.engine import TrainingJob
-from inkdigit.training.networks import own_random_state
+from inkdigit.training.networks import in_quickest_layout, own_random_state
 from inkdigit.training.precision import prefers_bfloat16
 from inkdigit.training.updates import updates_for
 
@@ -22,20 +22,27 @@ from inkdigit.training.updates import updates_for
 BLOCK_SAMPLES = {"cpu": 4096, "cuda": 32768}
 
 
-def engine_for(job: TrainingJob) -> "AutogradEngine | None":
+def engine_for(job: TrainingJob, eager: bool = False) -> "AutogradEngine | None":
     """Return the engine for a job of one run. It does not stack runs."""
-    return AutogradEngine(job) if len(job.members) == 1 else None
+    return AutogradEngine(job, eager=eager) if len(job.members) == 1 else None
 
 
 class AutogradEngine:
     """Channels-last training of one network. On CUDA a step is one replayed graph, in bfloat16 where there is any."""
 
-    def __init__(self, job: TrainingJob) -> None:
+    name = "autograd"
+
+    def __init__(self, job: TrainingJob, reason: str = "", eager: bool = False) -> None:
+        """`reason` says why no quicker engine was taken. With `eager` there is no graph, and all is float32."""
         (self.member,) = job.members
-        self.job = job
+        self.job, self.reason = (
+            job,
+            reason or ("the quicker engines failed their trial" if eager else "it takes any network"),
+        )
         self.on_cuda = job.device.type == "cuda"
-        self.mixed = self.on_cuda and prefers_bfloat16(job.device)
-        self.network = self.member.network.train().to(job.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.mixed = self.on_cuda and not eager and prefers_bfloat16(job.device)
+        self.network = in_quickest_layout(self.member.network.train().to(job.device), job.side_px)
+        self.loss_weights = torch.tensor(job.loss_weights, device=job.device)
         self.average = copy.deepcopy(self.network) if job.recipe.average_decay else self.network
         self.weights, self.averages = _float_tensors(self.network), _float_tensors(self.average)
         self.updates = updates_for(job.recipe.optimiser, list(self.network.parameters()))
@@ -54,7 +61,7 @@ class AutogradEngine:
             self.cursor = torch.zeros(1, dtype=torch.int64)
             self.totals = torch.zeros(2)
         self.sample(np.arange(self.block_steps * batch if self.on_cuda else 1))  # compiles or loads its kernels
-        self.step = self._captured_step() if self.on_cuda else self._step
+        self.step = self._captured_step() if self.on_cuda and not eager else self._step
 
     def advance(self, start: int, stop: int) -> NDArray[np.float64]:
         """Take steps `start` up to `stop`, and return their mean loss and accuracy."""
@@ -111,7 +118,9 @@ class AutogradEngine:
         with torch.autocast("cuda" if self.on_cuda else "cpu", torch.bfloat16, self.mixed, cache_enabled=False):
             logits = self.network(pixels)
         set_mask_keys(self.network, None)
-        loss = functional.cross_entropy(logits.float(), labels, label_smoothing=self.job.recipe.label_smoothing)
+        smoothing = self.job.recipe.label_smoothing
+        losses = functional.cross_entropy(logits.float(), labels, reduction="none", label_smoothing=smoothing)
+        loss = (losses * self.loss_weights[labels]).mean()
         loss.backward()
         with torch.no_grad():
             for update in self.updates:

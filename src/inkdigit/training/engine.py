@@ -1,6 +1,7 @@
 """The contract between the training loop and the engines that take its steps."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -32,6 +33,11 @@ class TrainingJob:
     side_px: int  # of the augmented images: 20 if they are centered, otherwise 28
     total_steps: int
     device: torch.device
+
+    @cached_property
+    def loss_weights(self) -> NDArray[np.float32]:
+        """How much an image of each class counts in the loss."""
+        return self.recipe.loss_weights(self.train.labels, self.class_count)
 
     def rates(self, start: int, stop: int) -> NDArray[np.float32]:
         """Return the learning rate of each step from `start` up to `stop`."""

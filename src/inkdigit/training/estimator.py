@@ -12,13 +12,14 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from inkdigit.augment import Augmentation
 from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.core.files import write_atomically
 from inkdigit.core.model_file import Model
 from inkdigit.datasets import Dataset, Split
 from inkdigit.datasets.frames import Framing, as_pictures
 from inkdigit.evaluation.evaluate import predict
-from inkdigit.models import Recipe
+from inkdigit.models.custom import Trainable
 from inkdigit.models.recipe import NetworkRecipe
 from inkdigit.training.api import adjusted, train
 
@@ -37,9 +38,9 @@ class DigitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        recipe: str | Recipe = "fast",
+        recipe: Trainable = "fast",
         *,
-        augment: str | None = None,
+        augment: str | Augmentation | None = None,
         steps: int | None = None,
         epochs: float | None = None,
         settings: Mapping[str, Any] | None = None,
@@ -78,7 +79,8 @@ class DigitClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """Return each picture's probabilities, in the order of `classes_`."""
         check_is_fitted(self, "model_")
-        frames = self.framing_.apply(_pictures(validate_data(self, X, reset=False, allow_nd=True)))
+        pictures = _pictures(validate_data(self, X, reset=False, allow_nd=True))
+        frames = self.framing_.suited_to(pictures).apply(pictures)
         probabilities = predict(_opened(self.model_), frames)[0].astype(np.float64)
         return np.asarray(probabilities / probabilities.sum(1, keepdims=True))
 

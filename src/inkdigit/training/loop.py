@@ -21,6 +21,10 @@ CHECKPOINT_SECONDS = (5.0, 30.0)
 CALL_SECONDS = 0.4
 
 
+class DivergedError(InkdigitError):
+    """The loss or the weights are no longer finite numbers."""
+
+
 @dataclass(frozen=True)
 class Budget:
     """How long an engine trains. It has one of `epochs_per_step` for each of its members."""
@@ -46,6 +50,13 @@ class Outcome:
 
     history: History
     weights: dict[str, Tensor]
+
+    def has_diverged(self, member: int) -> bool:
+        """Return whether one member's loss or kept weights have stopped being finite. The others are unharmed."""
+        kept = (each for name, each in self.weights.items() if name.split("/")[1] == str(member))
+        return not (
+            np.isfinite(self.history.curves[member]["train_loss"]).all() and all(each.isfinite().all() for each in kept)
+        )
 
     def network(self, blank: nn.Module, member: int, step: int) -> nn.Module:
         """Return a copy of `blank`, on the CPU, with the weights that one member had after `step` steps."""
@@ -89,7 +100,7 @@ def run_loop(
         means = engine.advance(start, stop)
         seconds = time.perf_counter() - began
         if not np.isfinite(means[:, 0]).any():
-            raise InkdigitError(f"{budget.name} diverged by step {stop:,}; try a lower rate")
+            raise DivergedError(f"{budget.name} diverged by step {stop:,}; try a lower rate")
         history.step, history.seconds = stop, history.seconds + seconds
         history.sums = (history.sums + means * (stop - start)).tolist()
         call_steps = max(1, round(CALL_SECONDS * (stop - start) / max(seconds, 1e-6)))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 import inkdigit
 from inkdigit.core.calibration import Calibration
@@ -18,7 +18,11 @@ from inkdigit.core.errors import UsageError
 from inkdigit.core.files import write_atomically
 from inkdigit.core.model_file import Model, ModelInfo, serialise
 from inkdigit.datasets import Dataset, Split
-from inkdigit.evaluation.evaluate import predict
+from inkdigit.datasets.frames import as_frames
+from inkdigit.datasets.leaks import recorded
+from inkdigit.evaluation.evaluate import open_classifier, predict
+from inkdigit.evaluation.metrics import Scores
+from inkdigit.models.custom.adapter import own_module
 from inkdigit.models.recipe import Curves, Fitted, Protocol, Recipe
 
 if TYPE_CHECKING:
@@ -81,12 +85,12 @@ class Trained:
     @cached_property
     def validation_scores(self) -> NDArray[np.float32]:
         """Class probabilities of the validation images."""
-        return self.predict(self.validation.images)
+        return self._scores(self.validation.images)
 
     @cached_property
     def test_scores(self) -> NDArray[np.float32]:
         """Class probabilities of the test images."""
-        return self.predict(self.data.test.images)
+        return self._scores(self.data.test.images)
 
     @property
     def validation_accuracy(self) -> float | None:
@@ -98,8 +102,24 @@ class Trained:
         """From 0 to 1, or None if the data has no test images."""
         return accuracy(self.test_scores, self.data.test)
 
-    def predict(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """Return class probabilities (N, classes) for images (N, 28, 28), white ink on black."""
+    @property
+    def module(self) -> torch.nn.Module:
+        """The trained network, on the CPU and in eval mode. Your own module comes back as its own class."""
+        if self.fitted.network is None:
+            raise UsageError(f"{self.run.recipe.name} is not a PyTorch network")
+        return own_module(self.fitted.network)
+
+    def predict(self, images: ArrayLike) -> NDArray[np.float32]:
+        """Return class probabilities (N, classes) for pictures of any size, scale and polarity."""
+        array = np.asarray(images)
+        return self._scores(as_frames(array) if array.size else array)
+
+    def write_curves(self, path: str | Path) -> None:
+        """Write the curves as CSV, with a row for each point."""
+        rows = [self.curves, *zip(*self.curves.values(), strict=True)]
+        write_atomically(Path(path), "".join(",".join(map(str, row)) + "\n" for row in rows))
+
+    def _scores(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
         if not len(images):
             return np.zeros((0, len(self.data.classes)), np.float32)
         if self.fitted.predict:
@@ -110,12 +130,13 @@ class Trained:
     @cached_property
     def model(self) -> bytes:
         """The content of the model file."""
-        graph = self._graph  # first, since it says so if training diverged
-        origin = self._facts() | {"settings": self.run.recipe.settings(), "curves": self.curves}
+        origin = self._facts() | {"settings": self.run.recipe.settings(), "curves": self.curves} | recorded(self.data)
+        if init := getattr(self.run.recipe, "init", None):
+            origin["started_from"] = open_classifier(init, threads=1).info.origin | {"curves": {}}
         info = ModelInfo(
             "classifier", self.data.classes, self.fitted.preprocessing, self._calibration(), _plain(origin)
         )
-        return serialise(graph, info)
+        return serialise(self._graph, info)
 
     def save(self, path: str | Path) -> None:
         """Write the model file atomically, replacing any file at `path`."""
@@ -124,6 +145,8 @@ class Trained:
     def summary(self) -> dict[str, Any]:
         """Return the run and its results as plain JSON values."""
         scores = {"validation_accuracy": self.validation_accuracy, "test_accuracy": self.test_accuracy}
+        test = Scores(self.test_scores, self.data.test.labels, self.data.classes) if len(self.data.test) else None
+        scores["test_balanced_accuracy"] = test.balanced_accuracy if test else None
         summary: dict[str, Any] = _plain(scores | self._facts() | {"setup_seconds": self.setup_seconds})
         return summary
 
@@ -141,7 +164,7 @@ class Trained:
     def _facts(self) -> dict[str, Any]:
         return {
             "recipe": self.run.recipe.name,
-            "augment": self.run.recipe.augment,
+            "augment": self.run.recipe.augmentation().name,
             "seed": self.run.seed,
             "protocol": self.protocol,
             "data": self.data.name,

@@ -101,15 +101,16 @@ def newton_schulz(matrices: Tensor, rounds: int, *, bfloat16: bool = False) -> T
 
 
 def hidden_weights(parameters: Iterable[Tensor]) -> list[Tensor]:
-    """Return the weights of every layer but the output layer, which is the last."""
-    return [each for each in parameters if each.ndim > 1][:-1]
+    """Return the weights of every layer that is not frozen, but the output layer, which is the last."""
+    return [each for each in [each for each in parameters if each.ndim > 1][:-1] if each.requires_grad]
 
 
 def updates_for(optimiser: Optimiser, parameters: list[Tensor]) -> list[SgdUpdate | AdamWUpdate | MuonUpdate]:
-    """Return the updates that together cover `parameters`."""
+    """Return the updates that together cover `parameters`. Frozen ones are left out, or they would still decay."""
     if isinstance(optimiser, Muon):
         return [MuonUpdate(optimiser, parameters)]
-    groups = {biases: [each for each in parameters if (each.ndim == 1) == biases] for biases in (False, True)}
+    trained = [each for each in parameters if each.requires_grad]
+    groups = {biases: [each for each in trained if (each.ndim == 1) == biases] for biases in (False, True)}
     return [
         SgdUpdate(optimiser, group, biases) if isinstance(optimiser, Sgd) else AdamWUpdate(optimiser, group, biases)
         for biases, group in groups.items()

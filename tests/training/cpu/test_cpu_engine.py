@@ -13,7 +13,7 @@ from inkdigit.datasets import load_dataset
 from inkdigit.models import get_recipe
 from inkdigit.models.optimisers import Constant, Sgd
 from inkdigit.training.autograd import AutogradEngine
-from inkdigit.training.cpu.engine import engine_for
+from inkdigit.training.cpu import CpuEngine
 from inkdigit.training.engine import Member, TrainingJob
 from inkdigit.training.networks import initial_network, set_mean_image
 
@@ -28,7 +28,7 @@ def digits():
 def job_for(recipe, classes=10, network=None):
     augmentation = recipe.augmentation()
     network = network or initial_network(recipe, SEED, classes)
-    set_mean_image([network], digits(), augmentation.centered)
+    set_mean_image([network], digits(), augmentation)
     return TrainingJob(
         recipe=recipe,
         members=(Member(SEED, augmentation, network),),
@@ -48,7 +48,7 @@ def weights_of(engine):
 def assert_same_steps(job, steps, tolerance):
     """Both engines must report the same losses, and change every tensor in the same way."""
     twin = replace(job.members[0], network=copy.deepcopy(job.members[0].network))
-    reference, engine = AutogradEngine(replace(job, members=(twin,))), engine_for(job)
+    reference, engine = AutogradEngine(replace(job, members=(twin,))), CpuEngine(job)
     before = weights_of(engine)
     np.testing.assert_allclose(engine.advance(0, steps), reference.advance(0, steps), rtol=1e-4)
     ours, theirs = weights_of(engine), weights_of(reference)
@@ -99,7 +99,7 @@ def test_optimiser_steps_match_pytorch(name, settings):
 @pytest.mark.parametrize("name", ["balanced", "dropconnect", "network3"])
 def test_weights_depend_on_neither_threads_nor_resuming(name, monkeypatch):
     recipe = get_recipe(name).with_settings(batch_size=40, augment="rotation-elastic", average_decay=0.5)
-    whole, first_half, second_half = (engine_for(job_for(recipe)) for _ in range(3))
+    whole, first_half, second_half = (CpuEngine(job_for(recipe)) for _ in range(3))
     monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
     whole.advance(0, 4)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
@@ -107,18 +107,3 @@ def test_weights_depend_on_neither_threads_nor_resuming(name, monkeypatch):
     second_half.load(first_half.state())
     second_half.advance(2, 4)
     torch.testing.assert_close(weights_of(second_half), weights_of(whole), rtol=0, atol=0)
-
-
-@pytest.mark.parametrize(
-    "layers",
-    [
-        [nn.Flatten(), nn.Linear(784, 10), nn.Tanh()],
-        [nn.Conv2d(1, 2, 3, dilation=2), nn.Flatten(), nn.Linear(2 * 24 * 24, 10)],
-        [nn.Conv2d(1, 2, 3), nn.MaxPool2d(3), nn.Flatten(), nn.Linear(2 * 8 * 8, 10)],
-        [nn.Conv2d(1, 2, 3, padding="same"), nn.Flatten(), nn.Linear(2 * 784, 10)],
-        [nn.Flatten(), nn.Linear(700, 10)],
-        [nn.Flatten(), nn.Linear(784, 4)],
-    ],
-)
-def test_a_network_without_kernels_or_with_wrong_sizes_is_left_to_pytorch(layers):
-    assert engine_for(job_for(get_recipe("lenet"), network=nn.Sequential(*layers))) is None

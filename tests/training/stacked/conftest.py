@@ -24,7 +24,7 @@ def make_job(few_digits):
             for parameter in member.network.parameters():
                 parameter.data += 0.003 * torch.randn(parameter.shape, generator=generator)
         augmentation = members[0].augmentation
-        set_mean_image([member.network for member in members], few_digits, augmentation.centered)
+        set_mean_image([member.network for member in members], few_digits, augmentation)
         shared = {"train": few_digits, "class_count": 10, "side_px": augmentation.side, "total_steps": 100}
         return TrainingJob(recipe=recipe, members=tuple(members), device=torch.device(device), **shared)
 

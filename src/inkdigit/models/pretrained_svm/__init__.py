@@ -66,14 +66,17 @@ class PretrainedSvm(DirectRecipe):
         classes = len(inputs.data.classes)
         weights = solve(features, rows_of(drawn.images), drawn.labels, classes, self.cost, self.passes, rng)
         scores = svm.margins(features, weights)
+
+        def margins(images: NDArray[np.uint8]) -> NDArray[np.float32]:
+            rows = rows_of(images)
+            return scores[rows] if (rows >= 0).all() else svm.margins(extract(images), weights)
+
         judged_on = inputs.validation if len(inputs.validation) else inputs.train
-        temperature = fit_temperature(scores[rows_of(judged_on.images)], judged_on.labels)
+        temperature = fit_temperature(margins(judged_on.images), judged_on.labels)
         finished = time.perf_counter()
 
         def predict(images: NDArray[np.uint8]) -> NDArray[np.float32]:
-            rows = rows_of(images)
-            found = scores[rows] if (rows >= 0).all() else svm.margins(extract(images), weights)
-            return np.asarray(softmax(found / temperature, axis=1), np.float32)
+            return np.asarray(softmax(margins(images) / temperature, axis=1), np.float32)
 
         return Fitted(
             graph=lambda: backbone.classifier(weights / temperature),

@@ -1,5 +1,6 @@
-"""Training on the CPU with Numba kernels, for any network that is a plain sequence of common layers."""
+"""Training on the CPU with Numba kernels, for any network that is one chain of common layers."""
 
-from inkdigit.training.cpu.engine import engine_for
+from inkdigit.training.cpu.engine import CpuEngine
+from inkdigit.training.cpu.operations import UnsupportedError
 
-__all__ = ["engine_for"]
+__all__ = ["CpuEngine", "UnsupportedError"]

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from torch import nn
 
-from inkdigit.training.cpu import routines
+from inkdigit.training.cpu import gates, routines
 from inkdigit.training.cpu.layer import Layer, Maps
+from inkdigit.training.cpu.operations import Apply, Normalise
 from inkdigit.training.cpu.products import plan_move
 from inkdigit.training.cpu.program import Floats, Program, View, zeros
 from inkdigit.training.cpu.updates import Updater, Weights, plan_sum
@@ -53,17 +53,33 @@ class Activation(Layer):
         self.program.add(lane, routine, *operands, source, *source.shape)
 
 
+class Pointwise(Layer):
+    """Any other activation function. The gradient changes in place."""
+
+    def __init__(self, program: Program, updater: Updater, source: Maps, operation: Apply) -> None:
+        super().__init__(program, updater, source)
+        self.out = Maps(zeros(*source.values.shape), source.gradient, source.channels)
+        self.derivative = zeros(*source.values.shape)
+        self.function = np.array([operation.leak], np.float32), gates.FUNCTIONS.index(operation.function)
+
+    def forward(self) -> None:
+        for lane, samples in self.samples:
+            operands = self.out.values[samples], self.derivative[samples], self.source.values[samples]
+            self.program.add(lane, gates.pointwise, *operands, *self.function, operands[0].size)
+
+    def backward(self) -> None:
+        for lane, samples in self.samples:
+            derivative = self.derivative[samples]
+            self.program.add(lane, gates.scale, self.out.grad[samples], derivative, derivative.size)
+
+
 class BatchNorm(Activation):
     """Normalises each channel over the whole batch, for which the lanes must meet."""
 
-    def __init__(
-        self, program: Program, updater: Updater, source: Maps, module: nn.BatchNorm1d | nn.BatchNorm2d, relu: bool
-    ) -> None:
+    def __init__(self, program: Program, updater: Updater, source: Maps, norm: Normalise, relu: bool) -> None:
         super().__init__(program, updater, source, None, relu)
-        assert module.running_mean is not None and module.running_var is not None
-        tensors = module.bias, module.weight, module.running_mean, module.running_var
-        self.tensors: list[Weights] = [updater.adopt(tensor, source.width) for tensor in tensors]
-        self.epsilon_and_momentum = np.array([module.eps, module.momentum], np.float32)
+        self.tensors: list[Weights] = [updater.adopt(tensor, source.width) for tensor in norm.tensors]
+        self.epsilon_and_momentum = np.array([norm.epsilon, norm.momentum], np.float32)
         self.moments = zeros(2, source.width)
         self.sizes = source.values.size // source.width, source.width
 

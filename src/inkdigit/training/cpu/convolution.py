@@ -1,10 +1,10 @@
 """Convolutions, alone or with the max-pool behind them. Patches are views, and are never copied out."""
 
 import numpy as np
-from torch import nn
 
 from inkdigit.training.cpu import routines
 from inkdigit.training.cpu.layer import Layer, Maps, padded
+from inkdigit.training.cpu.operations import Convolve
 from inkdigit.training.cpu.products import multiply_routed, plan_move, plan_product, scatter_routed
 from inkdigit.training.cpu.program import Floats, Offsets, Program, View, blocks, zeros
 from inkdigit.training.cpu.updates import Updater, plan_sum
@@ -40,15 +40,15 @@ class Convolution(Layer):
     # Products go this many output pixels at a time, so that their operands stay in cache.
     block_rows = 192
 
-    def __init__(self, program: Program, updater: Updater, source: Maps, module: nn.Conv2d) -> None:
+    def __init__(self, program: Program, updater: Updater, source: Maps, operation: Convolve) -> None:
         super().__init__(program, updater, source)
         _, side, _, width = source.values.shape
-        kernel_px = module.kernel_size[0]
-        starts = self._starts(np.arange(0, side - kernel_px + 1, module.stride[0]))
+        outputs, _, kernel_px, _ = operation.weight.shape
+        starts = self._starts(np.arange(0, side - kernel_px + 1, operation.stride))
         corners = (starts[:, None, :, None] * side + starts[None, :, None, :]).ravel()
         self.origins = (np.arange(self.batch)[:, None] * side * side + corners).ravel() * width
-        self.out = Maps.blank(self.batch, len(starts), module.out_channels)
-        self.weights = updater.adopt(module.weight, self.out.width, source.channels)
+        self.out = Maps.blank(self.batch, len(starts), outputs)
+        self.weights = updater.adopt(operation.weight, self.out.width, source.channels)
         self.gradient = zeros(*self.weights.matrix.shape)
 
         # Each line of a patch is a run of neighbours. Read as whole vectors, it includes some padding.
@@ -57,7 +57,7 @@ class Convolution(Layer):
         in_line = (np.arange(kernel_px)[:, None] * width + np.arange(source.channels)).ravel()
         self.real = (np.arange(kernel_px)[:, None] * run + in_line).ravel()
         self.patches = View(source.values, self.origins, self.wide_patch[self.real])
-        self.filters = zeros(module.out_channels, len(self.wide_patch))  # the weights, with a row for each output
+        self.filters = zeros(outputs, len(self.wide_patch))  # the weights, with a row for each output
         # Each lane adds to its own part of the weights' gradient, and the parts are summed afterwards.
         self.summed, self.parts = self.gradient, zeros(program.lanes, *self.gradient.shape)
 
@@ -115,9 +115,9 @@ class PooledConvolution(Convolution):
 
     block_rows = 48
 
-    def __init__(self, program: Program, updater: Updater, source: Maps, module: nn.Conv2d, round_up: bool) -> None:
+    def __init__(self, program: Program, updater: Updater, source: Maps, operation: Convolve, round_up: bool) -> None:
         self.round_up = round_up
-        super().__init__(program, updater, source, module)
+        super().__init__(program, updater, source, operation)
         self.routes = zeros(*self.out.values.shape, dtype=np.int32)  # where each maximum's patch starts
         self.summed, self.parts = zeros(*self.filters.shape), zeros(program.lanes, *self.filters.shape)
 

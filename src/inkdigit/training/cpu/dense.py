@@ -1,6 +1,6 @@
 """Dense layers. Lanes share out the weights, not the samples, so that each weight is read once."""
 
-from torch import nn
+from torch import Tensor
 
 from inkdigit.training.cpu.layer import Layer, Maps, padded
 from inkdigit.training.cpu.products import plan_move, plan_product
@@ -14,14 +14,15 @@ BLOCK_INPUTS = 24
 class Dense(Layer):
     """A dense layer without its bias. It flattens its input."""
 
-    def __init__(self, program: Program, updater: Updater, source: Maps, module: nn.Linear) -> None:
+    def __init__(self, program: Program, updater: Updater, source: Maps, weight: Tensor) -> None:
         super().__init__(program, updater, source)
-        self.out = Maps.blank(self.batch, 1, module.out_features)
-        self.weights = updater.adopt(module.weight, self.out.width, source.channels)
+        outputs, inputs = weight.shape
+        self.out = Maps.blank(self.batch, 1, outputs)
+        self.weights = updater.adopt(weight, self.out.width, source.channels)
         self.inputs = source.flattened(source.values)
-        self.input_shares = program.shares(module.in_features, BLOCK_INPUTS // 2)
+        self.input_shares = program.shares(inputs, BLOCK_INPUTS // 2)
         # The input's gradient, with a row for each input, so that lanes never write to the same cache line.
-        self.transposed_gradient = zeros(module.in_features, padded(self.batch))
+        self.transposed_gradient = zeros(inputs, padded(self.batch))
 
     def forward(self) -> None:
         program, weights = self.program, View.of(self.weights.matrix)

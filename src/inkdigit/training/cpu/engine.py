@@ -1,6 +1,5 @@
 """The CPU engine: it plans a step once, then feeds batches to the threads that replay it."""
 
-from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -11,13 +10,12 @@ from torch import nn
 
 from inkdigit.augment.cpu import samples
 from inkdigit.augment.draws import MASK_STREAM, draw, sample_indices, stream_key
-from inkdigit.models.balanced import ShiftAveraged
-from inkdigit.models.layers import PixelScale, SubtractMean
-from inkdigit.models.masks import Masking
 from inkdigit.training.cpu import routines
 from inkdigit.training.cpu.layer import Maps
+from inkdigit.training.cpu.operations import Chain
 from inkdigit.training.cpu.program import Program, blocks, zeros
-from inkdigit.training.cpu.translation import UnsupportedError, take, translate
+from inkdigit.training.cpu.tracing import trace
+from inkdigit.training.cpu.translation import mask_count, translate
 from inkdigit.training.cpu.updates import SETTINGS_SHAPE, Updater
 from inkdigit.training.engine import TrainingJob
 
@@ -26,24 +24,16 @@ LANE_SAMPLES = 8  # the fewest samples that repay a lane's own copy of the convo
 BLOCK_SAMPLES = 8192  # drawn at a time
 
 
-def engine_for(job: TrainingJob) -> "CpuEngine | None":
-    """Return the engine for a job of one run on the CPU, or None if its network needs PyTorch."""
-    is_sequence = type(job.members[0].network) in (nn.Sequential, ShiftAveraged)
-    if job.device.type != "cpu" or len(job.members) != 1 or not is_sequence:
-        return None
-    try:
-        return CpuEngine(job)
-    except UnsupportedError:
-        return None
-
-
 class CpuEngine:
     """Trains one network on as many threads as PyTorch would use. The result does not depend on their number."""
 
+    name, reason = "CPU kernels", "the network is one chain of layers that have kernels"
+
     def __init__(self, job: TrainingJob) -> None:
+        """Plan the step, or raise `UnsupportedError`."""
         self.job, (self.member,) = job, job.members
-        modules = deque(self.member.network.children())
-        batch, masks = job.recipe.batch_size, sum(isinstance(module, Masking) for module in modules)
+        chain = trace(self.member.network, job.side_px)
+        batch, masks = job.recipe.batch_size, mask_count(chain.operations)
         # All that changes from step to step is in one record.
         fields = [
             ("keys", np.int64, (masks, batch)),
@@ -57,7 +47,7 @@ class CpuEngine:
         self.scores = zeros(batch, 2)
         self.updater = Updater(job, self.record["settings"][0])
         self.program = Program(lanes=min(MAX_LANES, max(2, batch // LANE_SAMPLES)))
-        self._plan(modules)
+        self._plan(chain)
         self._draw(0, slice(0, 1))  # compiles or loads the augmentation's kernels
 
     def advance(self, start: int, stop: int) -> NDArray[np.float64]:
@@ -100,13 +90,11 @@ class CpuEngine:
         sample_keys = draw(stream_key(seed, MASK_STREAM), positions.reshape(-1, 1, batch))
         records["keys"] = draw(sample_keys, np.arange(records["keys"].shape[1])[:, None])
 
-    def _plan(self, modules: deque[nn.Module]) -> None:
+    def _plan(self, chain: Chain) -> None:
         job, program, batch = self.job, self.program, self.job.recipe.batch_size
-        subtract, scale = take(modules, SubtractMean), take(modules, PixelScale)
-        mean = subtract.mean.numpy().copy() if subtract else zeros(job.side_px, job.side_px)
-        divisor = np.array([scale.divisor if scale else 1], np.float32)
+        mean, divisor = chain.mean.numpy(), np.array([chain.divisor], np.float32)
         pixels = Maps(zeros(batch, job.side_px, job.side_px, 1), None, 1)
-        layers = translate(modules, program, self.updater, pixels, self.record["keys"][0])
+        layers = translate(chain.operations, program, self.updater, pixels, self.record["keys"][0])
         logits, smoothing = layers[-1].out, np.array([job.recipe.label_smoothing], np.float32)
 
         program.add(0, routines.fetch, self.record, self.records, self.cursor, self.record.nbytes // 4)
@@ -120,7 +108,7 @@ class CpuEngine:
             layer.forward()
         for lane, span in program.shares(batch):
             labels = self.record["labels"][0, span]
-            operands = logits.grad[span], self.scores[span], logits.values[span], labels, smoothing
+            operands = logits.grad[span], self.scores[span], logits.values[span], labels, smoothing, job.loss_weights
             program.add(lane, routines.cross_entropy, *operands, len(labels), logits.channels, logits.width, batch)
         for layer in reversed(layers):
             layer.backward()

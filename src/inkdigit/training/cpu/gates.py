@@ -1,4 +1,4 @@
-"""The routines of the highway network: ELU, gates, and the moves in and out of a block's framed maps.
+"""Smooth activations, and the highway network's gates with the moves in and out of a block's framed maps.
 
 A pixel is `CHANNELS` neighbouring values, and `pixels` lists where each one starts.
 """
@@ -9,11 +9,13 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from inkdigit.core.jit import share
-from inkdigit.models.highway import CHANNELS
+from inkdigit.models.highway.layers import CHANNELS
 from inkdigit.training.cpu.program import Floats, Offsets
 from inkdigit.training.cpu.vectors import FLOATS, WIDTH, if_greater, load, splat, store
 
 PLAIN, TFLEARN, HIGHWAY = range(3)
+FUNCTIONS = ("elu", "tanh", "sigmoid", "leaky_relu")
+ELU, TANH, SIGMOID = range(3)
 # Adding this rounds a float32 to a whole number, and leaves that number's exponent field in the lowest bits.
 ROUNDER = 1.5 * 2**23 + 127
 
@@ -57,10 +59,22 @@ def sigmoid(value: Any) -> Any:
 share(exp, elu_and_derivative, sigmoid)
 
 
-def elu(out: Floats, derivatives: Floats, source: Floats, count: int) -> None:
-    """Set `out` to ELU of `source`, and `derivatives` to its derivative."""
+def pointwise(out: Floats, derivatives: Floats, source: Floats, leak: Floats, function: int, count: int) -> None:
+    """Set `out` to one of `FUNCTIONS` of `source`, and `derivatives` to its derivative."""
+    zero, one, two = splat(0.0), splat(1.0), splat(2.0)
     for at in range(0, count, WIDTH):
-        value, derivative = elu_and_derivative(load(source, at))
+        value = load(source, at)
+        if function == ELU:
+            value, derivative = elu_and_derivative(value)
+        elif function == TANH:
+            value = two * sigmoid(two * value) - one
+            derivative = one - value * value
+        elif function == SIGMOID:
+            value = sigmoid(value)
+            derivative = value * (one - value)
+        else:
+            derivative = if_greater(value, zero, one, splat(leak[0]))
+            value = value * derivative
         store(out, at, value)
         store(derivatives, at, derivative)
 

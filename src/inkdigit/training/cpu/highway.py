@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from torch import Tensor, nn
 
-from inkdigit.models.highway import CHANNELS, HighwayBlock, HighwayLayer, PlainLayer, TflearnLayer
+from inkdigit.models.highway.layers import CHANNELS, HighwayBlock, HighwayLayer, PlainLayer, TflearnLayer
 from inkdigit.training.cpu import gates
 from inkdigit.training.cpu.layer import Layer, Maps
 from inkdigit.training.cpu.products import plan_move, plan_product
@@ -18,25 +18,6 @@ from inkdigit.training.cpu.updates import Updater, plan_sum
 
 GROUP_PIXELS = 800
 ALL = slice(None)
-
-
-class Elu(Layer):
-    """ELU. The gradient changes in place."""
-
-    def __init__(self, program: Program, updater: Updater, source: Maps) -> None:
-        super().__init__(program, updater, source)
-        self.out = Maps(zeros(*source.values.shape), source.gradient, source.channels)
-        self.derivative = zeros(*source.values.shape)
-
-    def forward(self) -> None:
-        for lane, samples in self.samples:
-            source = self.source.values[samples]
-            self.program.add(lane, gates.elu, self.out.values[samples], self.derivative[samples], source, source.size)
-
-    def backward(self) -> None:
-        for lane, samples in self.samples:
-            derivative = self.derivative[samples]
-            self.program.add(lane, gates.scale, self.out.grad[samples], derivative, derivative.size)
 
 
 class _Kernel:

@@ -17,7 +17,7 @@ def padded(count: int) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Maps:
-    """A batch of activations, (samples, side, side, width). Columns from `channels` up to the width are zero."""
+    """A batch of activations, (samples, side, side, width). Columns from `channels` up to the width are unused."""
 
     values: Floats
     gradient: Floats | None  # None for the input, which needs none

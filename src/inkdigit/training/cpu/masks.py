@@ -8,6 +8,7 @@ from inkdigit.core.jit import kernel, share
 from inkdigit.training.cpu import routines
 from inkdigit.training.cpu.dense import Dense
 from inkdigit.training.cpu.layer import Layer, Maps
+from inkdigit.training.cpu.operations import Drop
 from inkdigit.training.cpu.program import Floats, Offsets, Program, View, Words, blocks, zeros
 from inkdigit.training.cpu.updates import Updater, Weights
 from inkdigit.training.cpu.vectors import WIDTH, if_bit, load, splat, store, total
@@ -19,24 +20,24 @@ share(mix, draw)
 
 
 class Dropout(Layer):
-    """Drops values in place, and multiplies the rest by `gain`."""
+    """Drops values or whole channels in place, and scales the rest."""
 
-    def __init__(
-        self, program: Program, updater: Updater, source: Maps, keys: Offsets, rate: float, gain: float
-    ) -> None:
+    def __init__(self, program: Program, updater: Updater, source: Maps, keys: Offsets, operation: Drop) -> None:
         super().__init__(program, updater, source)
-        self.out, self.keys = source, keys
-        self.threshold, self.gain = int(rate * 2**32), np.array([gain], np.float32)
+        self.out, self.keys, self.channels = source, keys, operation.channels
+        self.threshold, self.gain = int(operation.rate * 2**32), np.array([operation.gain], np.float32)
 
     def forward(self) -> None:
         self._plan(self.out.values)
 
     def backward(self) -> None:
-        self._plan(self.out.grad)
+        if self.out.gradient is not None:
+            self._plan(self.out.gradient)
 
     def _plan(self, data: Floats) -> None:
         _, side, _, width = data.shape
         units = np.arange(data[0].size, dtype=np.int32).reshape(width, side * side).T.ravel()  # in `Flatten`'s order
+        units = units // (side * side) if self.channels else units
         for lane, samples in self.samples:
             keys = self.keys[samples]
             self.program.add(lane, drop, data[samples], units, keys, self.gain, self.threshold, len(keys), len(units))
@@ -46,7 +47,7 @@ class DropConnect(Dense):
     """A dense layer, with its bias, in which every sample keeps its own half of the weights."""
 
     def __init__(self, program: Program, updater: Updater, source: Maps, keys: Offsets, module: nn.Linear) -> None:
-        super().__init__(program, updater, source, module)
+        super().__init__(program, updater, source, module.weight)
         self.keys = keys
         self.words = zeros(program.lanes, self.out.width, dtype=np.int32)
         # The bias is the weight of one more input, which is always 1.

@@ -127,7 +127,7 @@ def norm_back(gradient: Floats, plane: Floats, source: Floats, rows: int, width:
 
 # fmt: off
 def cross_entropy(
-    gradient: Floats, scores: Floats, logits: Floats, labels: Words, smoothing: Floats,
+    gradient: Floats, scores: Floats, logits: Floats, labels: Words, smoothing: Floats, class_weights: Floats,
     samples: int, classes: int, width: int, batch: int,
 ) -> None:
     """Set the gradient of the batch-mean loss, and add each sample's loss and hit to its two `scores`."""
@@ -140,11 +140,11 @@ def cross_entropy(
         for label in range(classes):
             gradient[row + label] = math.exp(logits[row + label] - peak)
             exponentials += gradient[row + label]
-        loss = math.log(exponentials)
+        loss, weight = math.log(exponentials), class_weights[labels[sample]]
         for label in range(classes):
             target = smoothing[0] / classes + (1 - smoothing[0]) * (label == labels[sample])
             loss -= target * (logits[row + label] - peak)
-            gradient[row + label] = (gradient[row + label] / exponentials - target) / batch
-        scores[2 * sample] += loss
+            gradient[row + label] = (gradient[row + label] / exponentials - target) * weight / batch
+        scores[2 * sample] += weight * loss
         scores[2 * sample + 1] += best == labels[sample]
 # fmt: on

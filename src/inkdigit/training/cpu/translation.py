@@ -1,42 +1,37 @@
-"""Turns a sequence of PyTorch modules into the CPU engine's layers."""
+"""Turns a chain of operations into the CPU engine's layers, joining those that one kernel can do together."""
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import TypeVar, cast
 
-from torch import Tensor, nn
+from torch import Tensor
 
-from inkdigit.models import masks
-from inkdigit.models.dropconnect import DropConnectLayer
-from inkdigit.models.highway import CHANNELS, HighwayBlock
-from inkdigit.training.cpu.activation import Activation, BatchNorm
+from inkdigit.models.highway.layers import CHANNELS, HighwayBlock
+from inkdigit.models.masks import DropConnectLayer
+from inkdigit.training.cpu import operations as ops
+from inkdigit.training.cpu.activation import Activation, BatchNorm, Pointwise
 from inkdigit.training.cpu.convolution import Convolution, Frame, PooledConvolution
 from inkdigit.training.cpu.dense import Dense
-from inkdigit.training.cpu.highway import Block, Elu
+from inkdigit.training.cpu.highway import Block
 from inkdigit.training.cpu.layer import Layer, Maps
 from inkdigit.training.cpu.masks import DropConnect, Dropout
+from inkdigit.training.cpu.operations import Operation, require
+from inkdigit.training.cpu.pooling import Pooling
 from inkdigit.training.cpu.program import Offsets, Program
 from inkdigit.training.cpu.updates import Updater
 
-Module = TypeVar("Module", bound=nn.Module)
+RELU = ops.Apply("relu")
 
 
-class UnsupportedError(Exception):
-    """The network has something for which there is no kernel, so PyTorch must train it."""
-
-
-def take(modules: deque[nn.Module], kind: type[Module]) -> Module | None:
-    """Remove and return the first module if it is exactly of this kind. A subclass might compute anything."""
-    return cast(Module, modules.popleft()) if modules and type(modules[0]) is kind else None
+def mask_count(operations: Iterable[Operation]) -> int:
+    """Return how many of the operations need a random key for each sample."""
+    return sum(isinstance(each, ops.Drop | DropConnectLayer) for each in operations)
 
 
 def translate(
-    modules: deque[nn.Module], program: Program, updater: Updater, pixels: Maps, keys: Iterable[Offsets]
+    operations: Iterable[Operation], program: Program, updater: Updater, pixels: Maps, keys: Iterable[Offsets]
 ) -> list[Layer]:
-    """Return the layers for `modules`. `keys` has the samples' keys for each masking module, in order.
-
-    Kernels check no bounds, so sizes that do not fit are refused here too, and PyTorch is left to explain them.
-    """
+    """Return the layers for `operations`. `keys` has the samples' keys for each one that masks, in order."""
+    waiting = deque(_pools_first(operations))
     layers: list[Layer] = []
     unused_keys = iter(keys)
 
@@ -46,59 +41,59 @@ def translate(
     def add(kind: Callable[..., Layer], *arguments: object) -> None:
         layers.append(kind(program, updater, source(), *arguments))
 
-    def finish(bias: Tensor | None) -> None:
-        norm = take(modules, nn.BatchNorm2d) or take(modules, nn.BatchNorm1d)
-        relu = take(modules, nn.ReLU) is not None
-        if bias is not None or (relu and not norm):
-            add(Activation, bias, relu and not norm)
-        if norm:
-            _require(norm.affine and norm.track_running_stats and norm.momentum is not None and len(pixels.values) > 1)
-            _require(norm.num_features == source().channels)
-            add(BatchNorm, norm, relu)
+    def take(*wanted: Operation) -> Operation | None:
+        return waiting.popleft() if waiting and waiting[0] in wanted else None
 
-    while modules:
-        if convolution := take(modules, nn.Conv2d):
-            _check_convolution(convolution, source())
-            if border_px := convolution.padding[0]:
-                add(Frame, border_px)
-            if pool := take(modules, nn.MaxPool2d):
-                _require((pool.kernel_size, pool.stride, pool.padding, pool.dilation) == (2, 2, 0, 1))
-                add(PooledConvolution, convolution, pool.ceil_mode)
+    def add_bias(bias: Tensor | None) -> None:
+        if bias is not None:
+            add(Activation, bias, take(RELU) is not None)
+
+    while waiting:
+        operation = waiting.popleft()
+        require(source().values.size < 2**30, "has too large a batch")  # routes are int32
+        if isinstance(operation, ops.Pad):
+            add(Frame, operation.border_px)
+        elif isinstance(operation, ops.Convolve):
+            if isinstance(pool := take(ops.Pool(2, 2), ops.Pool(2, 2, round_up=True)), ops.Pool):
+                add(PooledConvolution, operation, pool.round_up)
             else:
-                add(Convolution, convolution)
-            finish(convolution.bias)  # A bias commutes with pooling, after which it costs a quarter.
-        elif block := take(modules, HighwayBlock):
-            _require(source().channels == (CHANNELS if layers else 1))
-            add(Block, block)
-            finish(None)
-        elif layers and (elu := take(modules, nn.ELU)):
-            _require(elu.alpha == 1)
-            add(Elu)
-        elif dense := take(modules, nn.Linear):
-            _require(dense.in_features == source().features)
-            add(Dense, dense)
-            finish(dense.bias)
-        elif dense := take(modules, DropConnectLayer):
-            _require(dense.in_features == source().features)
-            add(DropConnect, next(unused_keys), dense)
+                add(Convolution, operation)
+            add_bias(operation.bias)  # A bias commutes with pooling, after which it costs a quarter.
+        elif isinstance(operation, ops.Linear):
+            add(Dense, operation.weight)
+            add_bias(operation.bias)
+        elif isinstance(operation, DropConnectLayer):
+            add(DropConnect, next(unused_keys), operation)
             add(Activation, None, True)
-        elif layers and (dropout := take(modules, masks.Dropout)):
-            add(Dropout, next(unused_keys), dropout.p, 1 / (1 - dropout.p))
-        elif layers and take(modules, masks.HalfDropout):
-            add(Dropout, next(unused_keys), 0.5, 1)
+        elif isinstance(operation, HighwayBlock):
+            require(source().channels == (CHANNELS if layers else 1), "has a highway block in an unusual place")
+            add(Block, operation)
+        elif isinstance(operation, ops.Drop):
+            add(Dropout, next(unused_keys), operation)
         else:
-            _require(take(modules, nn.Flatten) is not None)
-    _require(source().features == source().channels == updater.job.class_count)
+            require(source().gradient is not None, "starts with neither a convolution nor a dense layer")
+            if isinstance(operation, ops.Normalise):
+                require(len(pixels.values) > 1, "normalises a batch of one")
+                add(BatchNorm, operation, take(RELU) is not None)
+            elif operation == RELU:
+                add(Activation, None, True)
+            else:
+                add(Pooling if isinstance(operation, ops.Pool) else Pointwise, operation)
+    # Kernels check no bounds.
+    fits = source().gradient is not None and source().features == source().channels == updater.job.class_count
+    require(fits, "does not end in one channel for each class")
     return layers
 
 
-def _check_convolution(module: nn.Conv2d, source: Maps) -> None:
-    square = all(len(set(pair)) == 1 for pair in (module.kernel_size, module.stride, module.padding))
-    _require(square and module.groups == 1 and module.dilation == (1, 1) and module.padding_mode == "zeros")
-    reach = source.values.shape[1] + 2 * int(module.padding[0]) - module.kernel_size[0]
-    _require(module.in_channels == source.channels and reach >= 0 and source.values.size < 2**30)  # routes are int32
-
-
-def _require(condition: bool) -> None:
-    if not condition:
-        raise UnsupportedError
+def _pools_first(operations: Iterable[Operation]) -> list[Operation]:
+    """Move each max-pool ahead of the activations and channel dropouts before it, which changes no result."""
+    ordered: list[Operation] = []
+    for operation in operations:
+        place = len(ordered)
+        if isinstance(operation, ops.Pool) and not operation.average:
+            while place and (
+                isinstance(last := ordered[place - 1], ops.Apply) or (isinstance(last, ops.Drop) and last.channels)
+            ):
+                place -= 1
+        ordered.insert(place, operation)
+    return ordered

@@ -73,6 +73,8 @@ class Updater:
     def plan(self, program: Program, lane: int, weights: Weights, rows: slice, gradient: Floats | None) -> None:
         """Plan the update of some rows. Batch norm's running statistics have no gradient, and are only averaged."""
         part = weights.values[:, rows]
+        if not weights.tensor.requires_grad:  # a frozen layer
+            gradient = None
         if gradient is not None and id(weights.tensor) in self.orthogonal:
             program.add(lane, muon.nesterov, part[1], part[2], gradient, self.settings[MUON], part[0].size)
             return  # The rest needs the whole matrix, and waits for `finish`.

@@ -25,6 +25,8 @@ PLANNED_SAMPLES = {"cuda": 2**20, "cpu": 2**12}
 class StackedEngine:
     """Takes every member's steps together. On CUDA a block of steps, with its augmentation, is one replayed graph."""
 
+    name, reason = "stacked", "small networks share their steps on a GPU"
+
     def __init__(self, step: Step) -> None:
         self.step, self.job = step, step.job
         job, members = step.job, step.job.members

@@ -12,8 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from inkdigit.augment.draws import draw
-from inkdigit.models.dropconnect import DropConnectLayer
-from inkdigit.models.masks import HalfDropout
+from inkdigit.models.masks import DropConnectLayer, HalfDropout
 from inkdigit.training.engine import TrainingJob
 
 ALIGNMENT = 8

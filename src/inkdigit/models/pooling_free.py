@@ -1,25 +1,32 @@
-"""`accurate`: the kind of network that holds the MNIST records. It needs a GPU."""
+"""`pooling-free`: the kind of network that holds the MNIST records. It needs a GPU."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
-
-from torch import nn
+from typing import TYPE_CHECKING
 
 from inkdigit.augment.sets import SIDE
 from inkdigit.core.errors import UsageError
-from inkdigit.models.layers import PixelScale, named_layers
 from inkdigit.models.optimisers import AdamW, Triangle
-from inkdigit.models.recipe import Architecture, NetworkRecipe
+from inkdigit.models.recipe import BuiltIn, NetworkRecipe
 from inkdigit.models.registry import register
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 @dataclass(frozen=True)
-class PoolingFreeNet(Architecture):
+class PoolingFreeNet(BuiltIn):
     """Unpadded convolutions with batch norm, after An et al. (2020). The maps shrink only by losing their borders."""
 
     kernel_px: int = 5
     widths: tuple[int, ...] = (32, 64, 96, 128, 160)
 
     def build(self, side_px: int, class_count: int) -> nn.Sequential:
+        from torch import nn
+
+        from inkdigit.models.layers import PixelScale, named_layers
+
         last_px = SIDE - len(self.widths) * (self.kernel_px - 1)
         if last_px < 1:
             raise UsageError(f"{len(self.widths)} convolutions of {self.kernel_px} px do not fit {SIDE} px images")
@@ -40,7 +47,7 @@ class PoolingFreeNet(Architecture):
 
 register(
     NetworkRecipe(
-        name="accurate",
+        name="pooling-free",
         summary="a large pooling-free network with averaged weights, for a GPU",
         network=PoolingFreeNet(),
         augment="affine-wide",

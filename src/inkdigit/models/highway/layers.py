@@ -1,18 +1,13 @@
-"""The highway CNN of Adate and Saxena, with the sizes of the TFLearn example that it follows."""
+"""The three kinds of layer of the highway network, and its blocks."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from inkdigit.models.layers import PixelScale, caffe_initialise, caffe_pool, named_layers, pooled_px
-from inkdigit.models.optimisers import AdamW
-from inkdigit.models.recipe import Architecture, NetworkRecipe
-from inkdigit.models.registry import register
+from inkdigit.models.layers import caffe_initialise, caffe_pool
 
 CHANNELS = 16
 GATE_BIAS = -3.0  # Gates start nearly shut, so that a layer starts by carrying.
@@ -79,56 +74,9 @@ class HighwayBlock(nn.Sequential):
         super().__init__(layer(inputs, 3), layer(CHANNELS, 2), layer(CHANNELS, 1), caffe_pool())
 
 
-@dataclass(frozen=True)
-class Highway(Architecture):
-    """Three blocks of three layers, then three dense layers. `plain` is the baseline without gates."""
-
-    mode: Literal["tflearn", "highway", "plain"] = "tflearn"
-
-    def build(self, side_px: int, class_count: int) -> nn.Sequential:
-        layer = {"tflearn": TflearnLayer, "highway": HighwayLayer, "plain": PlainLayer}[self.mode]
-        return named_layers(
-            scale=PixelScale(255),
-            block1=HighwayBlock(layer, 1),
-            norm1=nn.BatchNorm2d(CHANNELS),
-            block2=HighwayBlock(layer, CHANNELS),
-            norm2=nn.BatchNorm2d(CHANNELS),
-            block3=HighwayBlock(layer, CHANNELS),
-            norm3=nn.BatchNorm2d(CHANNELS),
-            flatten=nn.Flatten(),
-            dense1=_dense(CHANNELS * pooled_px(side_px, 1, 1, 1) ** 2, 128),
-            elu1=nn.ELU(),
-            dense2=_dense(128, 256),
-            elu2=nn.ELU(),
-            output=_dense(256, class_count),
-        )
-
-
-def _dense(inputs: int, outputs: int) -> nn.Linear:
+def dense(inputs: int, outputs: int) -> nn.Linear:
+    """Return a dense layer with TFLearn's initial weights."""
     layer = nn.Linear(inputs, outputs)
     nn.init.trunc_normal_(layer.weight, std=0.02, a=-0.04, b=0.04)
     nn.init.zeros_(layer.bias)
     return layer
-
-
-HIGHWAY = register(
-    NetworkRecipe(
-        name="highway",
-        summary="Adate and Saxena: highway CNN, 14 epochs at batch 1,000",
-        network=Highway(),
-        optimiser=AdamW(0.0001),
-        batch_size=1000,
-        epochs=14,
-        min_steps=700,
-    )
-)
-register(
-    replace(
-        HIGHWAY,
-        name="highway-example",
-        summary="highway with the TFLearn example's own settings, 20 epochs at batch 64",
-        optimiser=AdamW(0.01),
-        batch_size=64,
-        epochs=20,
-    )
-)
