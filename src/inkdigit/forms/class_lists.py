@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from inkdigit.core.lists import as_typed
 from inkdigit.core.tables import MAX_SETTINGS_BYTES, rows
 from inkdigit.reading.rules import Rules
 
@@ -26,8 +27,8 @@ def load_class_list(path: Path, entries: list[str], rules: Rules) -> ClassList:
     table, wanted = [row.cells for row in rows(path, MAX_SETTINGS_BYTES)], set(entries)
     width = max(map(len, table))
     table = [[*row, *[""] * (width - len(row))] for row in table]
-    column = max(range(width), key=lambda index: len(wanted & {row[index].replace(" ", "") for row in table}))
-    body = [(place, entry) for place, row in enumerate(table) if (entry := row[column].replace(" ", "")) in wanted]
+    column = max(range(width), key=lambda index: len(wanted & {_entry(row[index]) for row in table}))
+    body = [(place, entry) for place, row in enumerate(table) if (entry := _entry(row[column])) in wanted]
     if len({entry for _, entry in body}) < len(wanted):  # the entries stand side by side, on one line
         return ClassList((), dict.fromkeys(map(rules.key, entries), ()))
     above = table[body[0][0] - 1] if body[0][0] else []
@@ -38,3 +39,7 @@ def load_class_list(path: Path, entries: list[str], rules: Rules) -> ClassList:
         tuple(heading or f"column {index + 1}" for heading, index in zip(headings, others, strict=True)),
         {rules.key(entry): tuple(table[place][index] for index in others) for place, entry in body},
     )
+
+
+def _entry(cell: str) -> str:
+    return as_typed(cell).replace(" ", "")

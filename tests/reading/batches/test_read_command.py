@@ -216,6 +216,13 @@ def test_a_stopped_job_goes_on_unless_its_files_or_settings_changed(monkeypatch,
     assert sorted(path.name for path in Path().iterdir()) == ["crops", "out.csv"]
 
 
+def test_a_mistyped_folder_costs_a_stopped_run_no_progress(monkeypatch):
+    watch = Interruption(monkeypatch, at="50.png")
+    for folder, code in (("crops", 130), ("corps", 1), ("crops", 0)):
+        assert inkdigit("read", folder, "--layout=field", "-o", "out.csv", "--workers=1")[0] == code
+    assert "20.png" not in watch.read and len(load_results("out.csv")) == CROPS
+
+
 def test_a_full_disk_at_the_end_loses_no_reading(monkeypatch):
     def full(descriptor):
         raise OSError(28, "No space left on device")

@@ -44,7 +44,7 @@ def _centres(bounds: Picture) -> Picture:
 
 
 def _within(bounds: Picture, zone: Picture) -> Picture:
-    inside: Picture = ((_centres(bounds).T >= zone[:2]) & (_centres(bounds).T < zone[2:])).all(axis=1)
+    inside: Picture = ((zone[:2] <= _centres(bounds).T) & (zone[2:] > _centres(bounds).T)).all(axis=1)
     return inside
 
 

@@ -23,6 +23,7 @@ class Journal:
         self._database = database
         self._fingerprint = hashlib.sha256(fingerprint.encode(errors="backslashreplace")).hexdigest()
         self._committed_at = time.monotonic()
+        self.has_given_readings = False
         # The one lock is held to the end, so a second batch with the same output stops at once.
         database.executescript(
             "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE;"
@@ -44,8 +45,14 @@ class Journal:
 
     def results_of(self, part: Part) -> list[Result]:
         """Return what was stored for a part."""
-        (stored,) = self._database.execute("SELECT results FROM parts WHERE key = ?", [self._key(part)]).fetchone()
+        query = "SELECT results, failed FROM parts WHERE key = ?"
+        stored, failed = self._database.execute(query, [self._key(part)]).fetchone()
+        self.has_given_readings |= not failed
         return [Result.from_dict(plain) for plain in json.loads(stored)]
+
+    def holds_readings(self) -> bool:
+        """Return whether any part, of this run or an earlier one, was read without a failure."""
+        return bool(self._database.execute("SELECT 1 FROM parts WHERE NOT failed").fetchone())
 
     def _key(self, part: Part) -> bytes:
         return hashlib.blake2b(f"{self._fingerprint}{part[1:]!a}".encode(), digest_size=16).digest()
@@ -68,10 +75,11 @@ def journal_for(output: Path, fingerprint: str, *, keep: bool = False) -> Iterat
             try:
                 yield journal
                 database.commit()
-                is_spent = not keep
+                # A run that read nothing, as after a mistyped folder, must not cost another run's progress.
+                is_spent = not keep and (journal.has_given_readings or not journal.holds_readings())
             except BaseException:
                 database.commit()
-                is_spent = not database.execute("SELECT 1 FROM parts WHERE NOT failed").fetchone()
+                is_spent = not journal.holds_readings()
                 raise
     except sqlite3.Error as error:
         raise InkdigitError(_cause(error, output, path)) from error
