@@ -2,13 +2,22 @@
 
 import io
 import struct
-from collections.abc import Iterator, Sequence
-from typing import BinaryIO
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, BinaryIO
 
-from PIL import Image, TiffImagePlugin
+from PIL import Image
 from PIL.ExifTags import Base as Tag
 
 _REDUCED, _MASK = 1, 4  # bits of a TIFF's NewSubfileType
+
+
+@dataclass(frozen=True)
+class _Frame:
+    index: int | None  # None if its pixels are lost
+    kind: int
+    pixels: int
 
 
 def page_frames(image: Image.Image, stream: BinaryIO, most: int) -> Sequence[int | None]:
@@ -23,50 +32,51 @@ def page_frames(image: Image.Image, stream: BinaryIO, most: int) -> Sequence[int
 
 
 def _tiff_frames(stream: BinaryIO, most: int) -> list[int | None]:
-    """Follow the chain of directories ourselves, since Pillow takes a broken chain for its end."""
     size_bytes = stream.seek(0, io.SEEK_END)
+    found: list[_Frame] = []
+    try:
+        for index, tags in enumerate(islice(_directories(stream, size_bytes), 4 * most)):  # with their thumbnails
+            starts = tags.get(Tag.StripOffsets) or tags.get(Tag.TileOffsets) or ()
+            lengths = tags.get(Tag.StripByteCounts) or tags.get(Tag.TileByteCounts) or ()
+            end = max(map(sum, zip(starts, lengths, strict=False)), default=0)
+            # Uncompressed pixels fail by themselves if they are cut, and some scanners overstate their length.
+            is_cut = end > size_bytes and tags.get(Tag.Compression, 1) != 1
+            kind = tags.get(Tag.NewSubfileType) or (_REDUCED if tags.get(Tag.SubfileType) == 2 else 0)
+            pixels = tags.get(Tag.ImageWidth, 0) * tags.get(Tag.ImageLength, 0)
+            found.append(_Frame(None if is_cut else index, kind & (_REDUCED | _MASK), pixels))
+    except struct.error:
+        if not found or found[-1].index is not None or found[-1].kind:  # one failed page says it all
+            found.append(_Frame(None, 0, 0))
+    # Some programs call a whole page reduced, so a thumbnail must also be smaller than a page.
+    largest = max((frame.pixels for frame in found if not frame.kind), default=0)
+    extras = {frame for frame in found if largest and (frame.kind & _MASK or (frame.kind and frame.pixels < largest))}
+    return [frame.index for frame in found if frame not in extras]
+
+
+def _directories(stream: BinaryIO, size_bytes: int) -> Iterator[Mapping[int, Any]]:
+    """Yield the tags of each frame. A broken chain raises `struct.error`, where Pillow would take it for the end."""
+    from PIL.TiffImagePlugin import ImageFileDirectory_v2
+
     stream.seek(0)
     header = stream.read(16)
-    is_big = 43 in header[2:4]
+    is_big = 43 in header[2:4]  # the version number of BigTIFF
     order = "<" if header.startswith(b"II") else ">"
     count_code, entry_bytes, offset_code = ("Q", 20, "Q") if is_big else ("H", 12, "I")
 
     def number_at(place: int, code: str) -> int:
         stream.seek(min(place, size_bytes))
-        return int(struct.unpack(order + code, stream.read(struct.calcsize(code)))[0])
+        return int(struct.unpack(order + code, stream.read(struct.calcsize(order + code)))[0])
 
-    found: list[tuple[int | None, int, int]] = []  # the frame, its kind and its pixels
-    seen: set[int] = set()
-    try:
-        offset = number_at(8 if is_big else 4, offset_code)
-        while offset and offset not in seen and len(seen) <= 4 * most:
-            end = offset + struct.calcsize(count_code) + entry_bytes * number_at(offset, count_code)
-            number_at(end - 1, "B")
-            tags = TiffImagePlugin.ImageFileDirectory_v2(header if is_big else header[:8])
-            stream.seek(offset)
-            tags.load(stream)
-            starts = tags.get(Tag.StripOffsets) or tags.get(Tag.TileOffsets) or ()
-            lengths = tags.get(Tag.StripByteCounts) or tags.get(Tag.TileByteCounts) or ()
-            # Raw pixels show their own end, and some scanners overstate their length.
-            is_cut = (
-                tags.get(Tag.Compression, 1) != 1
-                and max(map(sum, zip(starts, lengths, strict=False)), default=0) > size_bytes
-            )
-            kind = tags.get(Tag.NewSubfileType) or (_REDUCED if tags.get(Tag.SubfileType) == 2 else 0)
-            found.append(
-                (None if is_cut else len(seen), kind, tags.get(Tag.ImageWidth, 0) * tags.get(Tag.ImageLength, 0))
-            )
-            seen.add(offset)
-            offset = number_at(end, offset_code)
-    except struct.error:
-        if not found or found[-1][0] is not None or found[-1][1] & (_REDUCED | _MASK):
-            found.append((None, 0, 0))
-    largest = max((pixels for _, kind, pixels in found if not kind & (_REDUCED | _MASK)), default=0)
-    return [
-        frame
-        for frame, kind, pixels in found
-        if not (largest and kind & _MASK) and not (kind & _REDUCED and pixels < largest)
-    ]
+    offset, seen = number_at(8 if is_big else 4, offset_code), {0}
+    while offset not in seen:
+        seen.add(offset)
+        end = offset + struct.calcsize(count_code) + entry_bytes * number_at(offset, count_code)
+        number_at(end - 1, "B")  # all of its entries must be there
+        tags = ImageFileDirectory_v2(header if is_big else header[:8])
+        stream.seek(offset)
+        tags.load(stream)
+        yield tags
+        offset = number_at(end, offset_code)
 
 
 def _is_stereo(stream: BinaryIO) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
 from inkdigit.core.errors import UsageError
 from inkdigit.core.files import fitted_name, replacing
@@ -24,6 +24,8 @@ _COLOURS = {"ok": "#0A6EBD", "unsure": "#D95F02", "blank": "#777777", "word": "#
 
 def draw_overlay(grey: Grey, results: list[Result]) -> Image.Image:
     """Return the page at a size fit for a screen, with each result's box and reading."""
+    from PIL import ImageDraw, ImageFont  # slow to load, and most batches draw nothing
+
     height, width = grey.shape
     scale = float(np.clip(max(height, width), _MIN_SIDE_PX, _MAX_SIDE_PX)) / max(height, width)
     page = Image.fromarray(grey).resize((max(round(width * scale), 1), max(round(height * scale), 1)), reducing_gap=2)
