@@ -9,6 +9,8 @@ from inkdigit.core.errors import InkdigitError, UsageError, naming_extras
 
 if TYPE_CHECKING:
     from inkdigit.augment import Augmentation as Augmentation
+    from inkdigit.augment import Elastic as Elastic
+    from inkdigit.augment import Warp as Warp
     from inkdigit.augment.torch_dataset import AugmentedDataset as AugmentedDataset
     from inkdigit.datasets import Dataset as Dataset
     from inkdigit.datasets import load_dataset as load_dataset
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     from inkdigit.forms.reader import FormReader
     from inkdigit.forms.template import Template, load_template
     from inkdigit.models import get_recipe as get_recipe
+    from inkdigit.models.recipe import Architecture as Architecture
+    from inkdigit.models.recipe import NetworkRecipe as NetworkRecipe
     from inkdigit.reader_training.tuning import tune as tune
     from inkdigit.reading.reader import Reader, read
     from inkdigit.reading.results import Alternative, Box, Result
@@ -42,7 +46,7 @@ __all__ = [
 
 # Names load on first use, so that `--help` is quick and reading never imports PyTorch. docs/api.md lists them.
 _NAMES = {
-    "augment": "Augmentation",
+    "augment": "Augmentation Elastic Warp",
     "augment.torch_dataset": "AugmentedDataset",
     "datasets": "Dataset load_dataset",
     "evaluation.ensembles": "build_ensemble",
@@ -52,6 +56,7 @@ _NAMES = {
     "forms.reader": "FormReader",
     "forms.template": "Template load_template",
     "models": "get_recipe",
+    "models.recipe": "Architecture NetworkRecipe",
     "reader_training.tuning": "tune",
     "reading.reader": "Reader read",
     "reading.results": "Alternative Box Result",

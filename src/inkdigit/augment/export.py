@@ -1,7 +1,6 @@
 """Writes a training set out: a sheet of samples to look at, or all of it as an npz file."""
 
 import zipfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from PIL import Image
 from inkdigit.augment.cpu import center, samples
 from inkdigit.augment.sets import Augmentation
 from inkdigit.core.files import replacing
+from inkdigit.core.progress import Progress
 from inkdigit.datasets import Dataset
 
 BLOCK_SAMPLES = 10_000
@@ -42,7 +42,7 @@ def write_set(
     augmentation: Augmentation,
     data: Dataset,
     seed: int = 0,
-    progress: Callable[[str, int, int], None] = lambda activity, done, total: None,
+    progress: Progress = lambda activity, done, total: None,
 ) -> None:
     """Write one pass of the set as an npz file, a block at a time, with the test images beside it.
 

@@ -1,15 +1,17 @@
-"""The progress bar of the commands that train and score. It writes to standard error."""
+"""The progress bar of the commands. It writes to standard error."""
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+
+from inkdigit.core.progress import Progress
 
 LOG_SECONDS = 15.0
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+def progress_bar() -> Iterator[Progress]:
     """Yield a function to call with (activity, done, total). Away from a terminal it logs a line now and then."""
     if not sys.stderr.isatty():
         yield _logger()
@@ -38,7 +40,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
         yield show
 
 
-def _logger() -> Callable[[str, int, int], None]:
+def _logger() -> Progress:
     last_activity, last_time = "", 0.0
 
     def log(activity: str, done: int, total: int) -> None:
