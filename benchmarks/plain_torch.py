@@ -2,7 +2,7 @@
 
 The data sits on the device as one tensor, so no DataLoader slows the baseline down.
 
-    plain_torch.py NETWORK [--device cuda] [--graphs]   samples a second of one of the papers' networks
+    plain_torch.py NETWORK [--device cuda] [--graphs]   samples a second of a paper's or a tutorial's network
     plain_torch.py one-epoch [--device cuda]            the fastest published recipe for 99%
 """
 
@@ -12,11 +12,13 @@ import time
 
 import torch
 import torch.nn.functional as F
+import tutorial_networks
 from torch import nn
 
 from inkdigit.datasets import load_dataset
 
 BATCHES = {"lenet": 64, "network3": 10, "dropconnect": 128, "highway": 1000}
+BATCHES |= dict.fromkeys(("LeNet", "Example", "Hogwild", "ConvNet"), 128)  # the tutorials' networks, under AdamW
 
 
 def load(name: str, device: str) -> tuple[torch.Tensor, torch.Tensor]:
@@ -37,6 +39,8 @@ def trunk(a: int, b: int, act: type[nn.Module]) -> list[nn.Module]:
 
 
 def network(name: str) -> nn.Module:
+    if hasattr(tutorial_networks, name):
+        return getattr(tutorial_networks, name)()
     if name == "highway":
         from inkdigit.models import get_recipe
 
@@ -58,13 +62,15 @@ def now(device: str) -> float:
 def throughput(name: str, batch: int, device: str, graphs: bool, seconds: float) -> float:
     images, labels = load("train", device)
     model = network(name).to(device)
-    sgd = torch.optim.SGD(model.parameters(), 0.01, momentum=0 if name == "network3" else 0.9)
+    optimiser = torch.optim.SGD(model.parameters(), 0.01, momentum=0 if name == "network3" else 0.9)
+    if name == "highway" or hasattr(tutorial_networks, name):
+        optimiser = torch.optim.AdamW(model.parameters(), capturable=graphs)
 
     def eager_step() -> None:
         pick = torch.randint(len(images), (batch,), device=device)
-        sgd.zero_grad()
+        optimiser.zero_grad()
         F.cross_entropy(model(images[pick]), labels[pick]).backward()
-        sgd.step()
+        optimiser.step()
 
     step = eager_step
     if graphs:

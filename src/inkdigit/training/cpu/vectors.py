@@ -1,18 +1,18 @@
-"""Eight numbers as one value inside Numba kernels.
+"""Eight or sixteen numbers as one value inside Numba kernels.
 
 Numba's own vectoriser gives up on the short inner loops of a small network. These are LLVM's portable vectors, so
-each processor gets its own instructions: one AVX2 register, or two NEON or SSE ones.
+each processor gets its own instructions: one AVX-512 or AVX2 register, or two NEON or SSE ones.
 """
 
 import operator
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-WIDTH = 8
+WIDTH = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 
 
