@@ -35,11 +35,12 @@ Line = dict[str, Any]
 
 
 def output_of(*command: object, **environment: str) -> Line:
-    """Run a command that prints one JSON object."""
+    """Run a command that prints one JSON object, and add its time from start to exit."""
+    start = time.perf_counter()
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=os.environ | environment)
     if done.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
-    return json.loads(done.stdout)
+    return json.loads(done.stdout) | {"wall_seconds": time.perf_counter() - start}
 
 
 def train(recipe: str, *options: object, **environment: str) -> Line:
@@ -55,15 +56,19 @@ def one_epoch() -> Line:
 
 def race(recipe: str, seeds: int, accuracy_pct: float, time_ratio: float, options: argparse.Namespace) -> Line:
     """Train to the end with several seeds. The target is a mean accuracy within so many times the baseline's time."""
+    train(recipe, "--steps", 1)  # compiles the kernels, as only the first run after installing does
     baseline = one_epoch()
     runs = [train(recipe, "--seed", seed) for seed in options.seeds or range(seeds)]
     accuracies = [round(100 * run["test_accuracy"], 2) for run in runs]
-    seconds = statistics.mean(run["train_seconds"] for run in runs)
+    seconds, wall_seconds = (statistics.mean(run[name] for run in runs) for name in ("train_seconds", "wall_seconds"))
     return {
         "baseline_seconds": baseline["train_seconds"],
         "baseline_accuracy_pct": baseline["accuracy"],
         "seconds": round(seconds, 2),
         "time_ratio": round(seconds / baseline["train_seconds"], 3),
+        "baseline_wall_seconds": round(baseline["wall_seconds"], 2),
+        "wall_seconds": round(wall_seconds, 2),
+        "times_faster_from_start_to_exit": round(baseline["wall_seconds"] / wall_seconds, 2),
         "accuracies_pct": accuracies,
         "mean_accuracy_pct": round(statistics.mean(accuracies), 3),
         "setup_seconds": round(statistics.median(run["setup_seconds"] for run in runs), 1),
@@ -85,9 +90,10 @@ def compared(rate: float, baseline_rate: float, target: float) -> Line:
 def throughput(recipe: str, steps: int, augment: str, target: float, options: argparse.Namespace) -> Line:
     """Compare samples a second. The baseline never augments."""
     baseline = output_of(sys.executable, HERE / "plain_torch.py", recipe, "--seconds", options.seconds)
-    run = train(recipe, "--steps", steps, "--augment", augment)
+    own = f"{HERE / 'tutorial_networks.py'}:{recipe}" if recipe[0].isupper() else recipe
+    run = train(own, "--steps", steps, "--augment", augment)
     line = compared(run["samples_seen"] / run["train_seconds"], baseline["samples_per_second"], target)
-    return {"augment": augment, "setup_seconds": round(run["setup_seconds"], 1)} | line
+    return {"augment": augment, "engine": run["engine"], "setup_seconds": round(run["setup_seconds"], 1)} | line
 
 
 def warp(options: argparse.Namespace) -> Line:
@@ -115,11 +121,15 @@ def compilation(_: argparse.Namespace) -> Line:
 
 CPU_LINES = {
     "compilation": compilation,
-    "fast": partial(race, "fast", 5, 99.0, 0.2),
+    "fast": partial(race, "fast", 5, 99.0, 0.125),
     "lenet": partial(throughput, "lenet", 800, "rotation-elastic", 2.5),
     "network3": partial(throughput, "network3", 3000, "original", 2.5),
     "dropconnect": partial(throughput, "dropconnect", 250, "original", 10),
     "highway": partial(throughput, "highway", 20, "original", 2.5),
+    "own-lenet": partial(throughput, "LeNet", 400, "original", 2),
+    "own-example": partial(throughput, "Example", 120, "original", 2),
+    "own-hogwild": partial(throughput, "Hogwild", 1200, "original", 2),
+    "own-convnet": partial(throughput, "ConvNet", 400, "original", 2),
     "warp": warp,
     "balanced": partial(race, "balanced", 3, 99.6, 4.6),
 }

@@ -25,7 +25,7 @@ def with_metadata(**changes):
     model = onnx.load_from_string(serialise(graph(), INFO))
     model.metadata_props[0].value = json.dumps(json.loads(model.metadata_props[0].value) | changes)
     del model.metadata_props[1]
-    return sealed(model)
+    return sealed(model.SerializeToString())
 
 
 def test_a_model_opens_as_it_was_written():

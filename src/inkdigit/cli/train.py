@@ -58,6 +58,10 @@ def command(
         check_output(curves_csv, overwrite=overwrite)
     with progress_bar() as progress:
         with _uncollected():
+            if data == "mnist":
+                from inkdigit.datasets import mnist
+
+                mnist.start_unpacking()
             from inkdigit.training.api import checkpoint_folder, train
         import_seconds = time.perf_counter() - began
         try:

@@ -7,7 +7,8 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 
-OPSET = 17
+from inkdigit.core.model_file import OPSET
+
 IR_VERSION = 8
 PIXELS = "pixels"
 PIXELS_SHAPE = ("N", 28, 28)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     import onnx
 
 FORMAT_VERSION = 1
+OPSET = 17
 METADATA_KEY = "inkdigit"
 CHECKSUM_KEY = "inkdigit.crc32"
 _BEFORE_CHECKSUM = CHECKSUM_KEY.encode() + b"\x12\x08"  # as ONNX stores the key of an 8-character value
@@ -92,19 +93,32 @@ def write_model(path: Path, graph: onnx.ModelProto, info: ModelInfo) -> None:
     write_atomically(path, serialise(graph, info))
 
 
-def serialise(graph: onnx.ModelProto, info: ModelInfo) -> bytes:
-    """Return the bytes of the model file for `graph` and `info`."""
-    del graph.metadata_props[:]
-    graph.metadata_props.add(key=METADATA_KEY, value=json.dumps({"format_version": FORMAT_VERSION, **asdict(info)}))
-    return sealed(graph)
+def serialise(graph: onnx.ModelProto | bytes, info: ModelInfo) -> bytes:
+    """Return the bytes of the model file for `info` and `graph`, which may be bytes with no metadata yet."""
+    if not isinstance(graph, bytes):
+        del graph.metadata_props[:]
+        graph = graph.SerializeToString()
+    return sealed(graph + _entry(METADATA_KEY, json.dumps({"format_version": FORMAT_VERSION, **asdict(info)})))
 
 
-def sealed(graph: onnx.ModelProto) -> bytes:
+def sealed(graph: bytes) -> bytes:
     """Return the graph's bytes with a checksum, since a damaged weight would otherwise just give wrong answers."""
-    graph.metadata_props.add(key=CHECKSUM_KEY, value="0" * 8)
-    content: bytes = graph.SerializeToString()
+    content = graph + _entry(CHECKSUM_KEY, "0" * 8)
     before, key, after = content.rpartition(_BEFORE_CHECKSUM)
     return before + key + _checksum(before, after) + after[8:]
+
+
+def _entry(key: str, value: str) -> bytes:
+    """Return what adds an entry to a graph's metadata, as protobuf merges messages that follow one another.
+
+    Importing the `onnx` package for this would add a fifth to the time of a short training.
+    """
+
+    def tagged(number: int, content: bytes) -> bytes:
+        sevens = [len(content) >> shift & 127 for shift in range(0, max(1, len(content).bit_length()), 7)]
+        return bytes([number << 3 | 2, *(128 | each for each in sevens[:-1]), sevens[-1]]) + content
+
+    return tagged(14, tagged(1, key.encode()) + tagged(2, value.encode()))
 
 
 def _checksum(before: bytes, after: bytes) -> bytes:

@@ -13,8 +13,8 @@ from onnx import compose, inliner, version_converter
 from inkdigit import __version__
 from inkdigit.core.calibration import Calibration
 from inkdigit.core.errors import InkdigitError, UsageError
-from inkdigit.core.graphs import OPSET, PIXELS, GraphBuilder
-from inkdigit.core.model_file import ModelInfo, open_session, serialise
+from inkdigit.core.graphs import PIXELS, GraphBuilder
+from inkdigit.core.model_file import OPSET, ModelInfo, open_session, serialise
 from inkdigit.evaluation.evaluate import Source, open_classifier
 
 Rule = Literal["vote", "sum", "max"]

@@ -53,7 +53,7 @@ register(
         optimiser=AdamW(0.015, beta1=0.8, beta2=0.95, weight_decay=0.15),
         schedule=Triangle(),
         batch_size=128,
-        epochs=1.4,
+        epochs=1.25,
         min_steps=400,
         label_smoothing=0.3,
     )

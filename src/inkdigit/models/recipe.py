@@ -150,7 +150,7 @@ class Fitted:
     """A trained classifier before it is scored and stored."""
 
     # Builds the graph from `pixels` (N, 28, 28) to `probabilities`. A study that only needs scores never calls it.
-    graph: Callable[[], onnx.ModelProto]
+    graph: Callable[[], onnx.ModelProto | bytes]
     samples_seen: int
     train_seconds: float
     setup_seconds: float = 0.0

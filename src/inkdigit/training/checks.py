@@ -1,8 +1,6 @@
 """Tries a network that the package has not tested, so that a fault shows before the first step."""
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -30,8 +28,8 @@ def check_network(job: TrainingJob) -> None:
     images = job.train.images[:IMAGES]
     try:
         expected = networks.predict(classifier, CPU, images)
-        with networks.own_random_state(CPU), _without_graph_dump():
-            session = open_session(to_onnx(classifier).SerializeToString(), threads=1)
+        with networks.own_random_state(CPU):
+            session = open_session(to_onnx(classifier), threads=1)
         # Alone and together, since the file must take a batch of any size.
         found = [session.run(None, {"pixels": batch.astype(np.float32)})[0] for batch in (images[:1], images)]
     except Exception as error:  # The exporter's and the runtime's errors share no narrower base.
@@ -43,17 +41,6 @@ def check_network(job: TrainingJob) -> None:
             f"a model file would not give the answers of {job.recipe.name}: after `eval()` it must not be random"
             " (give F.dropout `training=self.training`), branch on values, or mix the images of a batch"
         )
-
-
-@contextmanager
-def _without_graph_dump() -> Iterator[None]:
-    """Stop the exporter from printing its whole graph to standard output when it fails."""
-    names = vars(torch._C)
-    usual, names["_jit_onnx_log"] = names.get("_jit_onnx_log"), lambda *_: None
-    try:
-        yield
-    finally:
-        names["_jit_onnx_log"] = usual
 
 
 def _check_step(job: TrainingJob, network: nn.Module) -> None:

@@ -151,7 +151,7 @@ class Trained:
         return summary
 
     @cached_property
-    def _graph(self) -> "onnx.ModelProto":
+    def _graph(self) -> "onnx.ModelProto | bytes":
         return self.fitted.graph()
 
     def _calibration(self) -> dict[str, float]:

@@ -53,7 +53,7 @@ class Backbone:
             "sha256": self.sha256,
         }
 
-    def classifier(self, weights: NDArray[np.float32]) -> onnx.ModelProto:
+    def classifier(self, weights: NDArray[np.float32]) -> bytes:
         """Return the graph of this network under a linear layer, whose `weights` have the biases last."""
         return to_onnx(
             Classifier(nn.Sequential(*self.network, _dense(*map(torch.tensor, (weights[:, :-1], weights[:, -1])))))
