@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -84,3 +85,10 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path, monkeypatch)
     with pytest.raises(OSError, match="No space"):
         write_atomically(tmp_path / "model.onnx", b"new")
     assert [(file.name, file.read_bytes()) for file in tmp_path.iterdir()] == [("model.onnx", b"old")]
+
+
+@pytest.mark.parametrize(("stated", "western"), [({}, True), ({"western_digits": False}, False)])
+def test_the_name_of_the_data_counts_only_in_a_file_that_does_not_say_what_it_holds(stated, western):
+    graph = onnx.load(Path(__file__).parent.parent / "stored" / "1" / "classifier.onnx")
+    info = ModelInfo("classifier", ("0", "1"), origin={"data": "mnist"} | stated)
+    assert Model(serialise(graph, info)).info.origin["western_digits"] is western

@@ -139,6 +139,6 @@ def _parse(metadata: str | None, name: str) -> ModelInfo:
         raise InkdigitError(f"{name} has damaged metadata")
     if info.kind not in get_args(Kind):
         raise InkdigitError(f"{name} holds an unknown kind of model, {info.kind!r}")
-    if info.kind == "classifier":  # The first files named their data, and did not say what it holds.
-        info.origin.setdefault("western_digits", info.origin.get("data") == "mnist")
+    if info.origin.get("data") == "mnist":  # The first files named their data, and did not say what it holds.
+        info.origin.setdefault("western_digits", True)
     return info

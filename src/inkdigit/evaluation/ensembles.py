@@ -70,7 +70,7 @@ def _origin(rule: Rule, members: list[dict[str, Any]]) -> dict[str, Any]:
     }
     if all(member.get("data") == members[0].get("data") for member in members):
         origin["data"] = members[0].get("data", "")
-    origin["western_digits"] = all(member["western_digits"] for member in members)
+    origin["western_digits"] = all(member.get("western_digits") for member in members)
     totals = [name for name in ("train_seconds", "samples_seen") if all(name in member for member in members)]
     return origin | {name: sum(member[name] for member in members) for name in totals}
 

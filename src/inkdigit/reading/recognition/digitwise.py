@@ -20,7 +20,7 @@ class DigitwiseReader:
         self._calibration = Calibration.of(classifier)
         self._labels = tuple(dict.fromkeys((*classifier.info.labels, *".,-/:")))
         # A classifier that learned from other data may know another script, which the shipped networks take for words.
-        self.knows_only_digits = bool(classifier.info.origin["western_digits"])
+        self.knows_only_digits = bool(classifier.info.origin.get("western_digits"))
 
     def examine(self, grey: Grey) -> Evidence:
         """Return the evidence for an upright field of dark ink on light paper."""
