@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -94,8 +95,17 @@ def write_pile(folder: Path, pile: Pile, count: int) -> Path:
                 alternatives=(Alternative("727", 0.2), Alternative("121", 0.05)) if is_unsure else (),
             )
         )
+    if len(boxes) > 1:
+        write_template(folder / "form.toml", boxes)
+        results = [replace(result, read_with="template=form.toml") for result in results]
     write_results(results, folder / "results.csv")
     return folder / "results.csv"
+
+
+def write_template(path: Path, boxes: list[Box]) -> None:
+    """Give every field a rule and a place in a sum, so that each correction is checked against them."""
+    fields = (f'[[field]]\nname = "field{n}"\nbox = {list(box)}\nrange = [0, 999]\n' for n, box in enumerate(boxes))
+    path.write_text(f'reference = "0.jpg"\n{"".join(fields)}[[sum]]\nparts = ["field*"]\nat_most = 99999\n')
 
 
 def measure(browser: Browser, results: Path, moves: int, pause_ms: int) -> tuple[float, list[float]]:

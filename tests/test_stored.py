@@ -13,7 +13,9 @@ from inkdigit.forms.template import load_template
 from inkdigit.reader_training.storage import load_recogniser
 from inkdigit.reading.results import Box
 from inkdigit.reading.results_file import load_results
+from inkdigit.review.headings import named_grids
 from inkdigit.review.job import Job
+from inkdigit.review.pile import Pile
 
 STORED = Path(__file__).parent / "stored"
 
@@ -55,8 +57,18 @@ def test_results_of_version_2_keep_writing_tilt_and_words(name):
     assert (number.text, number.writing, number.tilt_deg) == ("06½", "handwritten", -3.5)
 
 
-def test_a_correction_stands_and_an_undone_one_does_not(stored):
+def test_a_correction_stands_and_an_undone_one_does_not_even_once_the_file_is_upgraded(stored):
     assert Job(stored / "results.csv").row(0).text == "0412.6"
+    Job(stored / "results.csv").correct(0, "5")
+    job = Job(stored / "results.csv")
+    assert (job.row(0).text, job.undo(), job.row(0).text) == ("5", 0, "0412.6")
+
+
+def test_a_job_keeps_its_settings_and_corrections_of_version_2_keep_every_kind(tmp_path):
+    pile = Pile(shutil.copytree(STORED / "2/job", tmp_path / "job"))
+    rows = [(row.row, row.column, row.text, row.status) for row in pile.job().rows()]
+    assert rows == [(1, 1, "absent", "ok"), (2, 1, "3", "ok"), (2, 2, "2", "ok")]
+    assert (named_grids(pile.job()).header[4], pile.model.name) == ("day", "ours.onnx")
 
 
 def test_a_template_keeps_its_fields_and_rules(stored):

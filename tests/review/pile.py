@@ -1,5 +1,6 @@
 """A small pile of exam covers filled in with MNIST test digits, and results for it."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -65,4 +66,74 @@ def write_pile(folder):
         cover(written, seed).save(folder / "scans" / file, compress_level=1)
     (folder / "scans/torn.png").touch()
     write_results(results(), folder / "results.csv")
+    return folder / "results.csv"
+
+
+TEMPLATE = """\
+reference = "scans/a.png"
+
+[[field]]
+name = "student"
+box = [330, 190, 380, 80]
+choices = "class.csv"
+unique = true
+
+[[field]]
+name = "part_a"
+box = [330, 330, 170, 80]
+type = "decimal"
+range = [0, 20]
+
+[[field]]
+name = "part_b"
+box = [330, 450, 170, 80]
+type = "decimal"
+range = [0, 20]
+
+[[sum]]
+parts = ["part_a", "part_b"]
+at_most = 30
+"""
+
+
+def add_template(path):
+    """Write a template for the pile, and results that name it."""
+    (path.parent / "forms").mkdir()
+    (path.parent / "forms/exam.toml").write_text(TEMPLATE.replace("scans/", "../scans/"))
+    (path.parent / "forms/class.csv").write_text("student,name\n004217,Ada\n310586,Bo\n555000,Cy\n")
+    rows = [replace(row, read_with="template=forms/exam.toml") for row in results()[:6]]
+    rows[0], rows[3] = replace(rows[0], listed=(("name", "Ada"),)), replace(rows[3], listed=(("name", "Bo"),))
+    write_results(rows, path)
+    return path
+
+
+LOGBOOK = (("17", "8", "25"), ("9", "31", "40"), ("12", "65", "3"))
+
+
+def cell_box(row, column, columns=1):
+    return Box(60 + 160 * (column - 1), 120 + 90 * (row - 1), 160 * columns - 8, 82)
+
+
+def write_logbook(folder):
+    """Row 1 has two cells read as one, row 2 lacks a number, row 3 has a word, and 2027 below is read as two."""
+    folder.mkdir()
+    page = Image.new("L", (620, 560), 255)
+    for row, numbers in enumerate(LOGBOOK, 1):
+        for column, number in enumerate(numbers, 1):
+            x, y, width, height = cell_box(row, column)
+            ImageDraw.Draw(page).rectangle((x - 4, y - 4, x + width + 4, y + height + 4), width=2)
+            page.paste(handwriting(number, 60, row), (x + 30, y + 10))
+    page.paste(handwriting("2027"), (100, 440))
+    page.save(folder / "page.png", compress_level=1)
+    cells = [(1, 1, "178"), (1, 3, "25"), (2, 1, "9"), (2, 3, "40"), (3, 1, "12"), (3, 2, "65"), (3, 3, "")]
+    sure = Result(file="page.png", status="ok", confidence=0.999, writing="handwritten")
+    rows = [
+        replace(sure, text=text, line=row, table=1, row=row, column=column, box=cell_box(row, column))
+        for row, column, text in cells
+    ]
+    rows[0] = replace(rows[0], box=cell_box(1, 1, 2), status="unsure", confidence=0.4, reason="it may be misread")
+    rows[-1] = replace(rows[-1], status="word", writing="")
+    rows += [replace(sure, text=text, line=4, box=Box(x, 435, 88, 70)) for text, x in (("20", 97), ("27", 185))]
+    rows += [replace(sure, text="1", line=5, box=Box(540, 500, 30, 40), writing="printed")]
+    write_results(rows, folder / "results.csv")
     return folder / "results.csv"

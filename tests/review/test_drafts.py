@@ -2,11 +2,14 @@ import math
 import tomllib
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from inkdigit.core.errors import UsageError
 from inkdigit.forms.template import load_template
 from inkdigit.reading.reader import Reader
 from inkdigit.review.drafts import Draft, TemplateExistsError, TemplateFolder
+from inkdigit.review.toml_edits import edited
 from review import pile
 
 BY_HAND = """\
@@ -79,3 +82,45 @@ def test_a_draft_that_read_would_refuse_writes_nothing(opened, name, fields, cau
     with pytest.raises(UsageError, match=cause):
         opened.save(Draft(fields, [], None), name, Reader())
     assert set(opened.folder.parent.rglob("*")) == before
+
+
+NEW = {"name": "new", "box": [1, 2, 30, 40]}
+COMMENTED = """\
+reference = "a.png"
+
+# Marks
+
+# first
+[[field]]
+name = "a"  # keep
+note = '''
+[[field]]
+'''
+
+# Totals
+
+# second
+[[field]]
+name = "b"
+
+[[sum]]
+parts = ["a"]  # both
+"""
+
+
+@given(st.booleans(), st.booleans(), st.booleans())
+def test_any_edit_keeps_the_comments_of_what_stays_and_piles_up_no_empty_lines(keeps_a, keeps_b, adds):
+    a, b = (entry | {"origin": number} for number, entry in enumerate(tomllib.loads(COMMENTED)["field"]))
+    fields = [a | {"name": "c", "luhn": True}] * keeps_a + [b] * keeps_b + [NEW] * adds
+    text = edited(COMMENTED, {}, {"field": fields, "sum": [{"parts": ["c"], "origin": 0}]})
+    assert tomllib.loads(text).get("field", []) == [{key: one[key] for key in one if key != "origin"} for one in fields]
+    assert ('# first\n[[field]]\nname = "c"  # keep' in text, "# second\n[[field]]" in text) == (keeps_a, keeps_b)
+    assert all(comment in text for comment in ("# Marks", "# Totals", '["c"]  # both'))
+    assert "\n\n\n" not in text
+
+
+def test_a_list_is_kept_beside_the_template_and_replaces_none(opened):
+    names = [opened.add_list("class.csv", content) for content in (b"1", b"1", b"2")]
+    assert [(opened.folder / name).read_bytes() for name in dict.fromkeys(names)] == [b"1", b"2"]
+    with pytest.raises(UsageError, match="a list of choices"):
+        opened.add_list("../class.csv", b"3")

@@ -1,4 +1,6 @@
+import csv
 import shutil
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +25,7 @@ from review import pile
 def job(results):
     job = Job(results)
     for position, text in {0: "004217", 1: "17", 2: "", 3: "?", 4: "=1+1", 6: "5"}.items():
-        job.correct(position, text)
+        job.correct(position, text, overrule=True)
     return job
 
 
@@ -81,3 +83,38 @@ def test_without_pictures_no_folder_is_left_and_the_cause_is_named(job, tmp_path
     with pytest.raises(InkdigitError, match="--pictures"):
         export_labelled(job, tmp_path / "out/labelled")
     assert not list((tmp_path / "out").iterdir())
+
+
+@pytest.mark.parametrize(("turn_deg", "tilt_deg"), [(0, 25), (90, -25), (180, 8), (270, 40)])
+def test_a_labelled_crop_of_tilted_writing_is_level_and_holds_nothing_else(tmp_path, turn_deg, tilt_deg):
+    ink = pile.handwriting("2027")
+    sheet, outline = Image.new("L", (400, 400), 0), Image.new("L", (400, 400), 0)  # black stands for the neighbours
+    sheet.paste(ink, (80, 150))
+    outline.paste(255, (80, 150, 80 + ink.width, 150 + ink.height))
+    sheet.rotate(turn_deg - tilt_deg, Image.Resampling.BICUBIC).save(tmp_path / "page.png")
+    left, top, right, bottom = outline.rotate(turn_deg - tilt_deg).getbbox()
+    box = Box(left, top, right - left, bottom - top)
+    row = replace(pile.results()[1], file="page.png", box=box, turn_deg=turn_deg, tilt_deg=tilt_deg)
+    write_results([row], tmp_path / "results.csv")
+    (job := Job(tmp_path / "results.csv")).correct(0, "2027½")
+    export_labelled(job, tmp_path / "labelled")
+    [(path, label)] = labelled_files(tmp_path / "labelled")
+    crop = Image.fromarray(load_page(path))
+    assert (label, crop.size) == ("2027½", pytest.approx(ink.size, abs=5))
+    assert np.abs(np.asarray(crop.resize(ink.size), float) - ink).mean() < 20
+
+
+@pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
+def test_libreoffice_opens_a_workbook_with_ids_as_text_marks_as_numbers_and_no_formula(ruled, tmp_path):
+    job = Job(ruled)
+    for position, text in {1: "6 1/2", 3: "310586", 4: "=1+1"}.items():
+        job.correct(position, text, overrule=True)
+    export_table(job, tmp_path / "checked.xlsx", "sheet")
+    quoting_text = "csv:Text - txt - csv (StarCalc):44,34,76,1,,1033,true,true,false"
+    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+    command = ["soffice", profile, "--headless", "--convert-to", quoting_text, "checked.xlsx"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    with (tmp_path / "checked.csv").open(newline="", encoding="utf-8") as table:
+        first, second = csv.DictReader(table, quoting=csv.QUOTE_NONNUMERIC)
+    assert (first["student"], first["name"], first["part_a"], first["part_b"]) == ("004217", "Ada", 6.5, 8)
+    assert second["part_a"] == "=1+1"

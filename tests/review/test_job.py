@@ -56,6 +56,8 @@ def test_looking_leaves_no_file_and_correcting_leaves_the_results_alone(results)
     [
         (" 017 ", "017", "ok", "corrected in review from 11"),
         ("11", "11", "ok", "confirmed in review"),
+        ("1 250", "1250", "ok", "corrected in review from 11"),
+        ("6 1/2", "6½", "ok", "corrected in review from 11"),
         ("", "", "blank", "corrected in review from 11"),
         ("?", "?", "unsure", "illegible in review"),
     ],
@@ -75,18 +77,23 @@ def test_impossible_corrections_are_refused(results, position, text):
 
 
 @settings(derandomize=True, max_examples=15, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(st.sampled_from(["undo", "reopen"]) | st.tuples(st.integers(0, 6), st.text("012", max_size=2))))
+@given(st.lists(st.sampled_from(["undo", "redo", "reopen"]) | st.tuples(st.integers(0, 6), st.text("012", max_size=2))))
 def test_any_run_of_corrections_undos_and_restarts_acts_as_a_stack(results, steps):
     results.with_suffix(".corrections.sqlite").unlink(missing_ok=True)
-    job, stack = Job(results), []
+    job, stack, undone = Job(results), [], []
     for step in steps:
         if step == "undo":
-            assert job.undo() == (stack.pop()[0] if stack else None)
+            assert job.undo() == (stack[-1][0] if stack else None)
+            undone += [stack.pop()] if stack else []
+        elif step == "redo":
+            assert job.redo() == (undone[-1][0] if undone else None)
+            stack += [undone.pop()] if undone else []
         elif step == "reopen":
             job = job.reopened()
         else:
             job.correct(*step)
             stack.append(step)
+            undone.clear()
         assert applied(job) == dict(stack)
 
 
@@ -123,12 +130,34 @@ def test_another_sheet_under_the_same_name_never_gets_the_correction(corrected):
     pile.cover({"part_a": "11"}).save(corrected.parent / "scans/a.png")
     assert applied(Job(corrected)) == {}
     job = read_again(corrected, with_misread_row(text="42", status="ok"))
-    assert (applied(job), job.rows()[MISREAD].status, len(job.set_aside)) == ({}, "ok", 1)
+    assert (applied(job), job.rows()[MISREAD].status, len(job.ledger.unapplied())) == ({}, "ok", 1)
+
+
+def write_pdf(path, students):
+    """Write a page for each student, and return their results."""
+    first, *others = (pile.cover({"student": student}).reduce(2) for student in students)
+    first.save(path, save_all=True, append_images=others, resolution=100)
+    row = replace(pile.results()[0], file=path.name, box=Box(165, 95, 190, 40), status="unsure")
+    return [replace(row, page=page, text=text) for page, text in enumerate(students, 1)]
+
+
+@pytest.mark.parametrize("students", [("33", "11", "22"), ("22", "33", "11"), ("11", "22", "33")])
+def test_corrections_follow_their_pages_when_a_pdf_gains_one(tmp_path, students):
+    path, pdf = tmp_path / "results.csv", tmp_path / "pile.pdf"
+    job = read_again(path, write_pdf(pdf, ("11", "22")))
+    job.correct(0, "111")
+    job.page(1)
+    rows = write_pdf(pdf, students)
+    assert [row.text for row in Job(path).rows()] == ["111", "22"]  # before it is read again
+    job.correct(1, "222")  # on the page as it was seen
+    job = read_again(path, [replace(row, text="0") for row in rows])  # by another model
+    assert [row.text for row in job.rows()] == [{"11": "111", "22": "222", "33": "0"}[one] for one in students]
+    assert job.store.page_hashes()
 
 
 def test_a_correction_without_a_row_waits_for_the_row_to_come_back(corrected):
     job = read_again(corrected, pile.results()[3:])
-    assert (applied(job), job.undo(), [kept.text for kept in job.set_aside]) == ({}, None, ["17"])
+    assert (applied(job), job.undo(), [kept.text for kept in job.ledger.unapplied()]) == ({}, None, ["17"])
     assert applied(read_again(corrected, pile.results()[1:])) == {0: "17"}
 
 
@@ -151,7 +180,7 @@ def test_pictures_are_found_from_where_read_ran_and_not_in_another_job(results, 
 
 
 @pytest.mark.parametrize(
-    ("pragma", "cause"), [("user_version = 2", "newer"), ("application_id = 5", "another program")]
+    ("pragma", "cause"), [("user_version = 3", "newer"), ("application_id = 5", "another program")]
 )
 def test_a_newer_or_foreign_corrections_file_is_refused(corrected, pragma, cause):
     with closing(sqlite3.connect(corrected.with_suffix(".corrections.sqlite"))) as database:

@@ -15,13 +15,14 @@ from inkdigit.reading.writers import write_results
 from inkdigit.review.guards import add_ticket
 from inkdigit.review.job import Job
 from inkdigit.review.server import MAX_UPLOAD_BYTES, Server, create_app
+from inkdigit.review.workspace import Workspace
 from review import pile
 
 
 def open_client(results):
     """Return a client, and the address of its rows."""
-    job = Job(results)
-    return create_app(job, "key").test_client(), f"/key/job/{job.edition}/rows"
+    client = create_app(Workspace(Job(results)), "key").test_client()
+    return client, f"/key/job/{client.get('/key/job').json['opening']}/rows"
 
 
 def ask(url, method, path, body=None, headers=()):
@@ -102,12 +103,46 @@ def test_a_malformed_correction_gets_one_line(results, body):
     assert "\n" not in response.json["error"]
 
 
-def test_a_position_in_results_that_were_written_again_is_refused(results):
+def test_a_value_for_results_that_were_since_written_again_finds_its_own_row(results):
     client, rows = open_client(results)
-    client.put(f"{rows}/1", json={"text": "17"})
     write_results(pile.results()[1:], results)
-    assert client.put(f"{rows}/3", json={"text": "1"}).status_code == 409
-    assert [row[-1] for row in client.get("/key/job").json["rows"]] == ["17", *[None] * 5]
+    client.get("/key/job")
+    assert client.put(f"{rows}/3", json={"text": "1"}).json["is_outdated"]
+    assert [row.text for row in Job(results).rows()[1:4]] == ["8", "1", "9"]
+
+
+def test_a_value_that_another_tab_has_changed_unseen_is_not_replaced(results):
+    client, rows = open_client(results)
+    client.put(f"{rows}/1", json={"text": "17", "was": None})
+    assert "17 in another tab" in client.put(f"{rows}/1", json={"text": "11", "was": None}).json["error"]
+    assert client.put(f"{rows}/1", json={"text": "11", "was": "17"}).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("action", "body"),
+    [
+        ("add", {"x": 1e99, "y": 0, "width": 9, "height": 9, "upright_deg": 0}),
+        ("add", {"x": 5000, "y": 0, "width": 9, "height": 9, "upright_deg": 0}),
+        ("split", {"share": 2}),
+        ("join", {"other": 0}),
+        ("join", {"other": 99}),
+        ("move", {"table": 1, "row": 10**9, "column": 1}),
+        ("fill", {"table": 1, "row": 1, "column": 3, "text": "1"}),
+        ("name", {"table": 1, "column": "1", "text": "a"}),
+    ],
+)
+def test_a_mending_that_cannot_be_made_gets_one_line_and_stores_nothing(logbook, action, body):
+    client, rows = open_client(logbook)
+    assert client.post(f"{rows}/0/{action}", json=body).status_code in (400, 422)
+    assert not Job(logbook).store.path.exists()
+
+
+def test_tuning_runs_the_command_on_the_corrections_and_says_why_it_failed(results):
+    (job := Job(results)).correct(1, "17")
+    client = create_app(workspace := Workspace(job), "key").test_client()
+    assert client.post("/key/tuning").json["tuning"]["crops"] == 1
+    workspace.tuning.wait()
+    assert "tuning needs" in client.get("/key/status").json["tuning"]["error"]
 
 
 def test_an_export_holds_what_a_second_review_has_stored(results):
@@ -120,16 +155,20 @@ def test_an_export_holds_what_a_second_review_has_stored(results):
 
 @pytest.mark.parametrize(("content", "cause"), [(b"", "empty"), (b"not a picture", "damaged")])
 def test_a_bad_upload_names_its_cause(content, cause):
-    response = create_app(None, "key").test_client().post("/key/read", data={"picture": (io.BytesIO(content), "a.png")})
+    response = (
+        create_app(Workspace(None), "key")
+        .test_client()
+        .post("/key/read", data={"picture": (io.BytesIO(content), "a.png")})
+    )
     assert (response.status_code, cause in response.json["error"]) == (422, True)
 
 
 def test_acknowledged_corrections_survive_a_kill(results, start_command):
     process, url = start_command(results)
     assert url.startswith("http://127.0.0.1:")
-    edition = json.loads(ask(url, "GET", "job")[1])["edition"]
+    opening = json.loads(ask(url, "GET", "job")[1])["opening"]
     for position in range(7):
-        assert ask(url, "PUT", f"job/{edition}/rows/{position}", json.dumps({"text": f"0{position}"}))[0] == 200
+        assert ask(url, "PUT", f"job/{opening}/rows/{position}", json.dumps({"text": f"0{position}"}))[0] == 200
     process.kill()
     process.wait()
     assert [row.text for row in Job(results).rows()] == [f"0{position}" for position in range(7)]
@@ -141,14 +180,14 @@ def test_a_running_server_refuses_a_huge_upload_unread_keeps_its_port_and_stops_
     status, message = ask(url, "POST", "read", headers={"Content-Length": str(MAX_UPLOAD_BYTES + 1)})
     assert (status, str(MAX_UPLOAD_BYTES) in message.decode()) == (413, True)
     with pytest.raises(InkdigitError, match="is taken"):
-        Server(None, port=urlsplit(url).port)
+        Server(Workspace(None), port=urlsplit(url).port)
     assert ask(url, "GET", "")[0] == 200
     process.send_signal(signal.SIGINT)
     assert "Traceback" not in process.communicate(timeout=60)[1]
 
 
 def test_the_address_on_the_browsers_command_line_works_once():
-    app = create_app(None, "key")
+    app = create_app(Workspace(None), "key")
     ticket = add_ticket(app, "/key/")
     assert "key" not in ticket.split("/")
     assert [app.test_client().get(ticket).location for _ in range(2)] == ["/key/", None]

@@ -1,4 +1,4 @@
-"""`inkdigit review`: check results in the browser, and export what was corrected."""
+"""`inkdigit review`: read scans and check their results in the browser, and export what was corrected."""
 
 import gc
 import sys
@@ -11,14 +11,19 @@ from inkdigit.core.errors import UsageError
 
 if TYPE_CHECKING:
     from inkdigit.review.job import Job
+    from inkdigit.review.pile import Pile
 
+_Rows = Literal["field", "sheet", "grid"]
 _EXPORT = "Export, without opening the page"
 
 
 def command(
-    results: Annotated[
+    source: Annotated[
         Path | None,
-        typer.Argument(help="CSV or JSON from `inkdigit read`. Leave it out to draw a template or try the reader."),
+        typer.Argument(
+            metavar="[SCANS|RESULTS]",
+            help="A folder of scans or a PDF to read, or results from `inkdigit read`. Or drop scans on the page.",
+        ),
     ] = None,
     pictures: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The folder in which `read` ran, if the pictures are not found.")
@@ -26,8 +31,10 @@ def command(
     corrections: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Where corrections are kept. Default: beside the results.")
     ] = None,
-    template: Annotated[Path | None, typer.Option(metavar="FORM.toml", help="A template to draw or edit.")] = None,
-    model: Annotated[Path | None, typer.Option(metavar="FILE", help="The model to try pictures with.")] = None,
+    template: Annotated[
+        Path | None, typer.Option(metavar="FORM.toml", help="A template to read and check with, or to draw or edit.")
+    ] = None,
+    model: Annotated[Path | None, typer.Option(metavar="FILE", help="The model to read with.")] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The local port; 0 takes a free one.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in the default browser.")] = True,
     export: Annotated[
@@ -35,7 +42,7 @@ def command(
         typer.Option(metavar="FILE", help="Write the corrected table: .csv, .xlsx or .json.", rich_help_panel=_EXPORT),
     ] = None,
     rows: Annotated[
-        Literal["field", "sheet", "grid"],
+        _Rows,
         typer.Option(help="What a row of the table holds, as in `read`.", rich_help_panel=_EXPORT),
     ] = "field",
     labelled: Annotated[
@@ -46,47 +53,70 @@ def command(
         bool, typer.Option("--overwrite", help="Replace an earlier table.", rich_help_panel=_EXPORT)
     ] = False,
 ) -> None:
-    """Check unsure results, draw a template or try the reader, on a local web page."""
+    """Read scans, check and mend the results, and export them, on a local web page."""
     # Opening makes many objects and no garbage; at the default threshold, looking for some takes a tenth of the time.
     gc.set_threshold(200_000)
     from inkdigit.review.job import Job
+    from inkdigit.review.pile import Pile, is_named_as_scan
 
-    job = Job(results, corrections=corrections, pictures=pictures) if results else None
-    if job and job.set_aside:
-        _say(f"Corrections that match no row of {job.path} are kept in {job.store.path}: {len(job.set_aside):,}.")
+    subject: Job | Pile | None = None
+    if source and (source.is_dir() or (source.is_file() and is_named_as_scan(source.name))):
+        if pictures or corrections:
+            raise UsageError("--pictures and --corrections go with a results file; a job of scans keeps its own")
+        subject = Pile(source, template=template if template and template.exists() else None, model=model)
+    elif source:
+        subject = Job(source, corrections=corrections, pictures=pictures, template=template)
     if not (export or labelled):
-        _serve(job, template, model, port, browser)
-        return
-    if job is None:
+        _serve(subject, template, model, port, browser)
+    elif subject is None:
         raise UsageError("name the results to export, as in `inkdigit review results.csv --export checked.xlsx`")
+    else:
+        _export(subject.read_to_the_end() if isinstance(subject, Pile) else subject, export, rows, labelled, overwrite)
 
+
+def _export(job: "Job", table: Path | None, rows: _Rows, labelled: Path | None, overwrite: bool) -> None:
+    from inkdigit.reading.writers import printable
     from inkdigit.review.export import export_labelled, export_table
 
-    if export:
-        export_table(job, export, rows, overwrite=overwrite)
-        _say(f"Wrote {export}. Results still to check: {len(list(job.to_check())):,} of {len(job.results):,}.")
+    for correction in job.ledger.unapplied():
+        _say(printable(f"No longer applies, and stays in {job.store.path.name}: {correction.describe()}"))
+    if table:
+        export_table(job, table, rows, overwrite=overwrite)
+        corrected = job.rows()
+        for finding in job.checker.findings(corrected):
+            _say(printable(finding))
+        _say(f"Wrote {table}. Results still to check: {len(list(job.to_check())):,} of {len(corrected):,}.")
     if labelled:
         crops, left_out = export_labelled(job, labelled)
         rest = f" Left out for want of a picture, a box or a number: {left_out:,}." if left_out else ""
         _say(f"Wrote {labelled}. Labelled crops: {crops:,}.{rest}")
 
 
-def _serve(job: "Job | None", template: Path | None, model: Path | None, port: int, browser: bool) -> None:
+def _serve(subject: "Job | Pile | None", template: Path | None, model: Path | None, port: int, browser: bool) -> None:
     import threading
     import webbrowser
 
-    if job:
+    from inkdigit.review.workspace import Workspace
+
+    workspace = Workspace(subject, template=template, model=model)
+    if job := workspace.job:
         threading.Thread(target=job.decode_first_page, daemon=True).start()  # on another core while Flask loads
 
     from inkdigit.review.server import Server
 
-    server = Server(job, template=template, model=model, port=port)
+    server = Server(workspace, port)
     print(server.url, flush=True)
-    _say(f"Each correction is saved at once in {job.store.path}. Ctrl-C stops." if job else "Ctrl-C stops.")
+    kept_in = workspace.pile.folder if workspace.pile else job and job.store.path
+    _say(f"Each correction is saved at once in {kept_in}. Ctrl-C stops." if kept_in else "Ctrl-C stops.")
+    if workspace.pile:
+        workspace.pile.read()
     if browser:
         # Some browsers hold the caller until they close.
         threading.Thread(target=webbrowser.open, args=(server.single_use_url,), daemon=True).start()
-    server.run()
+    try:
+        server.run()
+    finally:
+        workspace.close()
 
 
 def _say(message: str) -> None:

@@ -1,28 +1,29 @@
-"""Turns the template editor's draft into a template file, keeping the comments of one that was opened."""
+"""Opens a template for the editor, and turns the editor's draft into a template file."""
 
 import hashlib
 import math
 import re
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import tomlkit
 from PIL import Image
 
 from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.core.files import write_atomically
 from inkdigit.core.images import load_page
-from inkdigit.core.tables import read_text
+from inkdigit.core.tables import MAX_SETTINGS_BYTES, read_text
 from inkdigit.forms.reader import FormReader
-from inkdigit.forms.template import FORMAT_VERSION, load_template, parse_template
+from inkdigit.forms.template import FORMAT_VERSION, parse_template
 from inkdigit.reading.reader import Reader
 from inkdigit.review.files import sha256_of
 from inkdigit.review.pictures import as_png
+from inkdigit.review.toml_edits import ORIGIN, Entry, edited, lower_keys
 
-Entry = dict[str, Any]  # one [[field]] or [[sum]], with None for an open end of a range
+_LIST_NAME = re.compile(r"\w[^/\\:\0]*\.(csv|tsv|txt|xlsx)", re.IGNORECASE)
 
 
 class TemplateExistsError(UsageError):
@@ -35,15 +36,19 @@ class TemplateExistsError(UsageError):
 
 @dataclass(frozen=True)
 class Draft:
-    """What the editor holds. Without a `reference`, that of the opened template stays."""
+    """What the editor holds, with None for an open end of a range. Without a `reference`, the opened one stays."""
 
     fields: list[Entry]
     sums: list[Entry]
     reference: Image.Image | None
+    ignore: Sequence[Any] = ()  # boxes that the editor only turns with the page
 
 
 class TemplateFolder:
-    """The one folder in which the editor saves templates, and the template that it starts from."""
+    """The one folder in which the editor saves templates, and the template that it starts from.
+
+    A template opens even if its reference or a list is missing, since the editor is the place to mend that.
+    """
 
     def __init__(self, path: Path, *, is_opened: bool) -> None:
         """`path` is where to save unless the user gives another name. If `is_opened`, editing starts from it."""
@@ -53,18 +58,19 @@ class TemplateFolder:
     def opened_draft(self) -> Draft:
         """Return the entries of the opened template, which are none for a new one."""
         fields = [
-            entry | {"range": [end if math.isfinite(end) else None for end in entry["range"]]}
-            if "range" in entry
+            entry | {"range": [None if end in (math.inf, -math.inf) else end for end in entry["range"]]}
+            if isinstance(entry.get("range"), list)
             else entry
-            for entry in self._fields
+            for entry in self._entries("field")
         ]
-        return Draft(fields, self._sums, None)
+        return Draft(fields, self._entries("sum"), None, self._opened.get("ignore", []))
 
     def opened_reference(self) -> Image.Image:
         """Return the reference picture of the opened template."""
-        if not self._template:
+        if not isinstance(name := self._opened.get("reference"), str):
             raise InkdigitError("choose a picture of the form first")
-        return Image.fromarray(load_page(self._template.reference, self._template.reference_page))
+        path = self.folder / name.replace("\\", "/")
+        return Image.fromarray(load_page(path, self._opened.get("reference_page", 1)))
 
     def form_reader(self, draft: Draft, reader: Reader) -> FormReader:
         """Return a reader of the form that `draft` describes, without saving it."""
@@ -85,69 +91,70 @@ class TemplateFolder:
         self.form_reader(draft, reader)  # Whatever `read` would refuse is refused now.
         if path.exists() and (revision := sha256_of(path)) != replacing:
             raise TemplateExistsError(revision)
-        reference = ""
-        if draft.reference:
-            # Named by its content, so that it never replaces a picture that another template uses.
-            picture = as_png(draft.reference)
-            reference = f"{name}-{hashlib.sha256(picture).hexdigest()[:8]}.png"
-            write_atomically(self.folder / reference, picture)
+        reference = self._keep(f"{name}.png", as_png(draft.reference), is_hashed=True) if draft.reference else ""
         write_atomically(path, self._toml(draft, reference))
         self._start_from(path, is_opened=True)
         return path
 
+    def add_list(self, name: str, content: bytes) -> str:
+        """Keep a list of choices beside the template, and return the name that it was given."""
+        if not _LIST_NAME.fullmatch(name) or len(content) > MAX_SETTINGS_BYTES:
+            limit = f"{MAX_SETTINGS_BYTES // 1_000_000} MB"
+            raise UsageError(f"a list of choices is a .csv, .tsv, .txt or .xlsx file within the limit of {limit}")
+        path = self.folder / name
+        return self._keep(name, content, is_hashed=path.exists() and path.read_bytes() != content)
+
+    def _keep(self, name: str, content: bytes, *, is_hashed: bool) -> str:
+        """A name with the hash of the content never replaces a file that another template uses."""
+        path = self.folder / name
+        if is_hashed:
+            path = path.with_stem(f"{path.stem}-{hashlib.sha256(content).hexdigest()[:8]}")
+        write_atomically(path, content)
+        return path.name
+
     def _start_from(self, path: Path, is_opened: bool) -> None:
-        self.name = path.stem
-        self._template = load_template(path) if is_opened else None
+        self.path = path.absolute()
         self.revision = sha256_of(path) if is_opened else ""
-        self._text = read_text(path) if is_opened else f"format_version = {FORMAT_VERSION}\n"
-        opened = _lower_keys(tomllib.loads(self._text))
-        self._fields, self._sums = ([_lower_keys(entry) for entry in opened.get(key, [])] for key in ("field", "sum"))
+        text = read_text(path, MAX_SETTINGS_BYTES) if is_opened else f"format_version = {FORMAT_VERSION}\n"
+        self._text, self._newline = text.replace("\r\n", "\n"), "\r\n" if "\r\n" in text else "\n"
+        try:
+            self._opened = lower_keys(tomllib.loads(self._text))
+            is_sound = all(map(_is_drawable, self.opened_draft().fields))
+            is_sound &= self._opened.get("format_version", 1) <= FORMAT_VERSION
+        except (ValueError, TypeError, AttributeError, RecursionError):
+            is_sound = False
+        if not is_sound:
+            try:
+                parse_template(self._text, self.folder)  # which says what is wrong
+            except UsageError as error:
+                raise UsageError(f"{path}: {error}") from error
+
+    def _entries(self, kind: str) -> list[Entry]:
+        return [lower_keys(entry) | {ORIGIN: number} for number, entry in enumerate(self._opened.get(kind, []))]
 
     def _toml(self, draft: Draft, new_reference: str) -> str:
-        document = tomlkit.parse(self._text)
-        if draft.reference:
-            document[_as_spelt(document, "reference")] = new_reference
-            document.pop(_as_spelt(document, "reference_page"), None)
-        fields = [self._checked(_lower_keys(entry)) for entry in draft.fields]
-        try:
-            _merge(document, _as_spelt(document, "field"), fields, "name")
-            _merge(document, _as_spelt(document, "sum"), draft.sums, "parts")
-        except tomlkit.exceptions.TOMLKitError as error:
-            raise UsageError(f"the draft cannot be written as TOML: {error}") from error
-        return tomlkit.dumps(document)
+        settings: dict[str, Any] = {}
+        if draft.reference:  # what was said of the old picture need not hold for the new
+            settings = {"reference": new_reference, "reference_page": None, "reference_is_blank": None}
+            settings["ignore"] = draft.ignore or None
+        fields = [self._checked(lower_keys(entry)) for entry in draft.fields]
+        return edited(self._text, settings, {"field": fields, "sum": draft.sums}).replace("\n", self._newline)
 
     def _checked(self, entry: Entry) -> Entry:
         choices = entry.get("choices")
-        is_known = any(choices == opened.get("choices") for opened in self._fields)
+        is_known = any(choices == opened.get("choices") for opened in self._entries("field"))
         # Otherwise the page could make the server read any file, and quote from it in an error.
-        if isinstance(choices, str) and not is_known and not re.fullmatch(r"\w[^/\\:]*\.(csv|tsv|txt)", choices, re.I):
-            raise UsageError(f"a list of choices is a .csv, .tsv or .txt file in {self.folder}, given by its name")
+        if isinstance(choices, str) and not is_known and not _LIST_NAME.fullmatch(choices):
+            raise UsageError(
+                f"a list of choices is a .csv, .tsv, .txt or .xlsx file in {self.folder}, given by its name"
+            )
         match entry.get("range"):
             case [low, high]:
                 return entry | {"range": [-math.inf if low is None else low, math.inf if high is None else high]}
         return entry
 
 
-def _lower_keys(entry: Entry) -> Entry:
-    return {key.lower(): value for key, value in entry.items()}
-
-
-def _as_spelt(document: tomlkit.TOMLDocument, key: str) -> str:
-    return next((spelt for spelt in document if spelt.lower() == key), key)
-
-
-def _merge(document: tomlkit.TOMLDocument, key: str, entries: list[Entry], identifying_key: str) -> None:
-    """Make the tables under `key` hold `entries`, changing only the lines that differ."""
-    old_tables = {str(_lower_keys(table.unwrap())[identifying_key]): table for table in document.get(key, [])}
-    tables = tomlkit.aot()
-    for entry in entries:
-        table = old_tables.pop(str(entry.get(identifying_key)), None)
-        table = table if isinstance(table, tomlkit.items.Table) else tomlkit.table()
-        for name in table.keys() - entry.keys():
-            del table[name]
-        table.update({name: value for name, value in entry.items() if table.get(name) != value})
-        tables.append(table)
-    if entries:
-        document[key] = tables
-    else:
-        document.pop(key, None)
+def _is_drawable(field: Entry) -> bool:
+    numbers = [number for corner in field["corners"] for number in corner] if "corners" in field else field.get("box")
+    is_finite = bool(numbers) and all(map(math.isfinite, numbers or ()))
+    return isinstance(field.get("name"), str) and is_finite and len(numbers or ()) == (8 if "corners" in field else 4)

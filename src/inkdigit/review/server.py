@@ -3,23 +3,21 @@
 import logging
 import secrets
 import socket
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from flask import Blueprint, Flask, Response, render_template
 from waitress import create_server
 from werkzeug.exceptions import HTTPException, NotFound
 
-from inkdigit.core.errors import InkdigitError, UsageError
+from inkdigit.core.errors import InkdigitError
 from inkdigit.review import guards
-from inkdigit.review.job import Job
-from inkdigit.review.job_routes import JobRoutes
-from inkdigit.review.reader_routes import ReaderRoutes
-from inkdigit.review.replies import Plain
-
-if TYPE_CHECKING:
-    from inkdigit.reading.reader import Reader
-    from inkdigit.review.drafts import TemplateFolder
+from inkdigit.review.pile import SCAN_SUFFIXES
+from inkdigit.review.routes.checking import CheckingRoutes
+from inkdigit.review.routes.replies import Plain
+from inkdigit.review.routes.scans import ScansRoutes
+from inkdigit.review.routes.templates import TemplateRoutes
+from inkdigit.review.routes.trying import TryingRoutes
+from inkdigit.review.tuning import can_tune
+from inkdigit.review.workspace import Workspace
 
 MAX_UPLOAD_BYTES = 256_000_000
 
@@ -27,10 +25,10 @@ MAX_UPLOAD_BYTES = 256_000_000
 class Server:
     """The page, listening at `url` from the moment that it is made. Port 0 takes a free one."""
 
-    def __init__(self, job: Job | None, *, template: Path | None = None, model: Path | None = None, port: int = 0):
+    def __init__(self, workspace: Workspace, port: int = 0) -> None:
         # Other users of this machine can reach the port, but cannot guess the address.
         key = secrets.token_urlsafe(16)
-        app = create_app(job, key, template=template, model=model)
+        app = create_app(workspace, key)
         try:
             listener = socket.create_server(("127.0.0.1", port))
         except OSError as error:
@@ -48,35 +46,22 @@ class Server:
         self._server.run()
 
 
-def create_app(job: Job | None, key: str, *, template: Path | None = None, model: Path | None = None) -> Flask:
-    """Return the application, with everything under `/KEY/`. `template` is the file to edit, or to make."""
-    if template and template.suffix != ".toml":
-        raise UsageError(f"the name of a template ends in .toml, unlike {template}")
+def create_app(workspace: Workspace, key: str) -> Flask:
+    """Return the application, with everything under `/KEY/`."""
 
-    def make_reader() -> "Reader":
-        from inkdigit.reading.reader import Reader
-
-        return Reader(model=model)
-
-    def make_templates() -> "TemplateFolder":
-        from inkdigit.review.drafts import TemplateFolder
-
-        default = job.path.with_name("form.toml") if job else Path("form.toml")
-        return TemplateFolder(template or default, is_opened=bool(template and template.exists()))
-
-    # A file that the user has named is checked now, while they are looking at the terminal.
-    if model:
-        make_reader()
-    if template:
-        make_templates()
+    def index() -> str:
+        return render_template(
+            "index.html",
+            first_view=workspace.first_view,
+            max_upload_bytes=MAX_UPLOAD_BYTES,
+            suffixes=" ".join(SCAN_SUFFIXES),
+            can_tune=can_tune(),
+        )
 
     page = Blueprint("page", __name__, url_prefix=f"/{key}", static_folder="static")
-    first_view = "template" if template else "check" if job else "try"
-    settings = {"has_job": job is not None, "first_view": first_view, "max_upload_bytes": MAX_UPLOAD_BYTES}
-    page.add_url_rule("/", "index", lambda: render_template("index.html", **settings))
-    page.register_blueprint(ReaderRoutes(make_reader, make_templates).blueprint())
-    if job:
-        page.register_blueprint(JobRoutes(job).blueprint())
+    page.add_url_rule("/", "index", index)
+    for routes in (CheckingRoutes, ScansRoutes, TemplateRoutes, TryingRoutes):
+        page.register_blueprint(routes(workspace).blueprint())
 
     app = Flask(__name__, static_folder=None)
     app.json.sort_keys = False  # type: ignore[attr-defined]

@@ -1,44 +1,51 @@
 // The current result: its crop, the input for its reading, and its alternatives.
 
-import { badge, byId, element, percent, sentence } from "./dom.js";
-import { fileOf, isChecked, nameOf, stateOf, textOf } from "./job.js";
+import { alternativesOf, badge, byId, counted, element, emptyText, percent } from "./dom.js";
+import { job } from "./job.js";
+import { current, cursor, onDraw, pictures, queue, redraw } from "./queue.js";
+import { explain, fileOf, isDeleted, isToBlame, nameOf, setTyped, stateOf, textOf } from "./rows.js";
 
 const DOUBTFUL_CHARACTER = 0.9;
 export const input = byId("reading");
 let readings = [];
+let warning = "";
 
-export function showCard(row, rank) {
+function drawCard(cause) {
+  const row = current();
+  if (!row) return;
+  drawCrop(row, pictures.get(job.crop(row)));
+  if (cause === "picture") return;
+  if (cause === "move") warning = "";
   byId("field").textContent = nameOf(row);
   byId("file").textContent = byId("file").title = fileOf(row);
-  byId("rank").textContent = rank;
-  readings = row.status === "failed" ? row.alternatives : [[row.text, row.confidence], ...row.alternatives];
+  byId("rank").textContent = `${counted(cursor + 1)} of ${counted(queue.length)}`;
+  byId("printed").hidden = row.writing !== "printed";
+  byId("overrule").hidden = !row.objections.length;
+  drawVerdict(byId("verdict"), row);
+  drawAlternatives(row);
+  Object.assign(input, { readOnly: isDeleted(row), placeholder: emptyText(row.status) });
+  if (cause === "move" || (row.typed === undefined && input.value.trim() !== textOf(row))) showText(textOf(row));
+  followInput();
+}
+
+export function drawVerdict(holder, row) {
+  const advice =
+    isToBlame(row) && row.typed === undefined ? " Type another value, or press Enter to keep this one." : "";
+  holder.replaceChildren(badge(stateOf(row)), " ", warning || explain(row) + advice);
+}
+
+function drawAlternatives(row) {
+  readings = [...(row.status === "failed" ? [] : [[row.text, row.confidence]]), ...alternativesOf(row)];
   const buttons = readings.map(([text, chance]) => {
     const value = element("span", { className: "value" }, ...(text === row.text ? marked(row) : [text || "empty"]));
-    const onclick = () => setText(text);
-    return element(
-      "button",
-      { value: text, tabIndex: -1, onclick },
-      value,
-      element("small", {}, chance ? percent(chance) : ""),
-    );
+    const properties = { value: text, tabIndex: -1, onclick: () => setText(text) };
+    return element("button", properties, value, element("small", {}, chance ? percent(chance) : ""));
   });
   byId("alternatives").replaceChildren(...buttons);
-  showVerdict(row);
-  setText(textOf(row));
-}
-
-export function showVerdict(row) {
-  const read = row.text || "empty";
-  const outcome = row.correction === row.text ? "Confirmed." : `It was read as ${read}.`;
-  byId("verdict").replaceChildren(badge(stateOf(row)), " ", isChecked(row) ? outcome : sentence(row.reason));
-}
-
-export function warn(message) {
-  byId("verdict").replaceChildren(element("span", { className: "badge failed" }, "not saved"), " ", message);
 }
 
 /** `crop` is undefined while it is on its way. */
-export function showCrop(row, crop) {
+function drawCrop(row, crop) {
   const holder = byId("crop");
   if (!crop?.url) {
     const message = row.box ? (crop?.error.message ?? "") : "No number was found here. Type it, if you can see one.";
@@ -48,17 +55,32 @@ export function showCrop(row, crop) {
   }
 }
 
+/** Say why the current row is not saved, until the user moves. */
+export function warn(message) {
+  warning = message;
+  redraw();
+}
+
+/** Whether the input still holds a reading that the page put there, and that the next key would replace. */
+export const isUntouched = () =>
+  input.selectionEnd - input.selectionStart === input.value.length &&
+  (current().typed === undefined || readings.some(([text]) => text === input.value));
+
 export function stepAlternative(step) {
   if (!readings.length) return;
   const index = readings.findIndex(([text]) => text === input.value);
   setText(readings.at((index + step) % readings.length)[0]);
 }
 
+function setText(text) {
+  showText(text);
+  input.oninput();
+}
+
 /** The text is left selected, so that typing replaces it. */
-export function setText(text) {
+function showText(text) {
   input.value = text;
-  if (document.activeElement !== byId("search")) input.select();
-  followInput();
+  input.setSelectionRange(0, text.length);
 }
 
 function followInput() {
@@ -67,11 +89,24 @@ function followInput() {
 }
 
 /** Return the reading with its doubtful characters underlined. */
-function marked({ text, chances }) {
-  if (!text || chances.length !== text.length) return [text || "empty"];
+function marked({ text, chances, status }) {
+  if (!text || chances.length !== text.length) return [text || emptyText(status)];
   return chances.map((chance, index) =>
     element("span", { className: chance < DOUBTFUL_CHARACTER ? "doubtful" : "" }, text[index]),
   );
 }
 
-input.oninput = followInput;
+input.oninput = () => {
+  setTyped(current(), input.value);
+  followInput();
+};
+// A click on a button leaves the keys with the input.
+byId("card").onmousedown = (event) => event.target.closest("button") && event.preventDefault();
+for (const button of byId("fractions").children) {
+  button.onclick = () => {
+    input.value = input.value.replace(/[½¼¾]$/, "") + button.textContent;
+    input.focus();
+    input.oninput();
+  };
+}
+onDraw(drawCard);

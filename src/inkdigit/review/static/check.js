@@ -1,242 +1,202 @@
-// The checking view: which rows are queued, which is current, and what the keys do.
+// The checking view: its three ways to show the rows, what the keys do, and the saving of one row after another.
 
-import { request } from "./api.js";
-import { input, setText, showCard, showCrop, showVerdict, stepAlternative, warn } from "./card.js";
-import { byId, counted, isUndo, notify } from "./dom.js";
-import { openExport } from "./export.js";
-import { Job, fileOf, isChecked, isDoubted, isOpen, nameOf, stateOf, textOf } from "./job.js";
+import { input, isUntouched, stepAlternative, warn } from "./card.js";
+import { byId, counted, currentNotice, historyKey, notify, onSingleClick } from "./dom.js";
+import { job } from "./job.js";
 import { drawList, scrollTo } from "./list.js";
-import { PageView } from "./page_view.js";
-import { Prefetcher } from "./prefetch.js";
+import * as rows from "./queue.js";
+import { current, fillQueue, moveTo, onDraw, pictures, redraw, reveal } from "./queue.js";
+import { isChecked, isDeleted, isOpen, isToBlame, nameOf, savedText, setTyped } from "./rows.js";
+import { cancelTool, drawSheet, sheetPicture } from "./sheet.js";
+import { isBusy, onStatus, status } from "./status.js";
 
-const FILTERS = { open: isOpen, checked: isChecked, all: () => true };
 const ROWS_AHEAD = 4;
-const MOST_CAPTIONS = 40;
-const NUMBER = /^([0-9.,/:-]*|\?)$/;
-const pageView = new PageView(byId("page"));
-const pictures = new Prefetcher(({ error }) => (error?.status === 409 ? reload(error.message) : drawPictures()));
-
-let job;
-let filter = "open";
-let queue = []; // Checked rows stay in it until the filter changes, so that nothing jumps.
-let cursor = 0; // one past the end of the queue when it is finished
+const view = byId("check-view");
+let panel = null; // the module of the table or the wall, while one of them is shown in place of the list
+let awaited = null; // the row whose answer decides whether to move on
 let warnedOf = null;
-let reloading = null;
-let lastDrawing = "";
+let toldUnapplied = 0;
 
-async function load() {
-  job = await Job.load();
-  byId("job-name").textContent = job.name;
-  document.title = `${job.name} · inkdigit`;
-  if (!job.setAside) return;
-  notify(
-    `Earlier corrections that match no row of these results: ${counted(job.setAside)}. They stay in ${job.correctionsFile}.`,
-  );
+async function showMode(mode) {
+  const next = mode === "list" ? null : await import(`./${mode}.js`);
+  [panel, view.dataset.mode] = [next, mode];
+  for (const button of byId("modes").children) button.ariaPressed = button.value === mode;
+  if (panel) return panel.enter();
+  const row = current();
+  fillQueue();
+  if (row && isOpen(row)) reveal(row);
 }
 
-function reload(cause) {
-  reloading ??= load()
-    .then(() => {
-      notify(`${cause}, and has been loaded afresh. Every saved correction is kept.`);
-      fillQueue();
-    })
-    .finally(() => (reloading = null));
-}
-
-function fillQueue(newFilter = filter) {
-  filter = newFilter;
-  const sought = byId("search").value.trim().toLowerCase();
-  const isFound = (row) => [fileOf(row), nameOf(row), textOf(row)].some((text) => text.toLowerCase().includes(sought));
-  queue = job.byUrgency.filter((row) => FILTERS[filter](row) && (!sought || isFound(row)));
-  moveTo(0);
-}
-
-function moveTo(index) {
-  cursor = Math.max(0, Math.min(index, queue.length));
-  warnedOf = null;
-  const row = queue[cursor];
-  byId("card").hidden = byId("context").hidden = !row;
-  byId("finished").hidden = !!row;
-  scrollTo(cursor, queue.length);
-  if (row) showCard(row, `${counted(cursor + 1)} of ${counted(queue.length)}`);
-  focusCard();
-  drawCounts();
-  drawPictures();
-}
-
-function focusCard() {
-  if (document.activeElement !== byId("search")) (queue[cursor] ? input : byId("finished")).focus();
-}
-
-function reveal(row) {
-  if (!queue.includes(row)) queue.splice(cursor, 0, row);
-  moveTo(queue.indexOf(row));
+function draw(cause) {
+  const row = current();
+  if (cause !== "picture") drawCounts();
+  view.classList.toggle("finished", !row);
+  if (cause === "move") warnedOf = null;
+  if (panel) return pictures.want([...panel.draw(cause), sheetPicture()]);
+  scrollTo(cause === "move" ? rows.cursor : null, rows.queue.length);
+  if (cause === "move") focusCard();
+  const inSight = drawList(rows.queue, rows.cursor, (other) => pictures.get(job.crop(other)));
+  const next = rows.queue.slice(rows.cursor + 1, rows.cursor + ROWS_AHEAD);
+  const own = row ? [job.crop(row), sheetPicture()] : [];
+  // While a correction is being saved, only the current row's two pictures may compete with it.
+  const later = awaited
+    ? []
+    : [...next.flatMap((other) => [job.crop(other), job.page(other)]), ...inSight.map(job.crop)];
+  pictures.want([...own, ...later]);
 }
 
 function drawCounts() {
-  const counts = { open: 0, checked: 0, all: job.rows.length, doubted: 0 };
+  const counts = { open: 0, checked: 0, all: 0 };
   for (const row of job.rows) {
     counts.open += isOpen(row);
     counts.checked += isChecked(row);
-    counts.doubted += isDoubted(row);
+    counts.all += !isDeleted(row);
   }
   for (const button of byId("filter").children) {
-    button.ariaPressed = button.value === filter;
+    button.ariaPressed = button.value === rows.filter && !rows.sought();
     button.lastChild.textContent = counted(counts[button.value]);
   }
-  Object.assign(byId("progress"), { max: counts.doubted || 1, value: (counts.doubted || 1) - counts.open });
+  byId("job-name").textContent = job.name;
+  document.title = job.name ? `${job.name} · inkdigit` : "inkdigit";
+  const total = counts.open + counts.checked || 1;
+  Object.assign(byId("progress"), { max: total, value: total - counts.open });
   byId("progress-text").textContent = `${counted(counts.open)} left`;
-  const isDone = !counts.open && !byId("search").value;
-  byId("finished-title").textContent = isDone
-    ? "Nothing is left to check"
-    : queue.length
-      ? "That was the last one"
-      : "Nothing here";
-  byId("finished-text").textContent = isDone
-    ? "“All” lists the sure readings too, least confident first."
-    : `Still to check: ${counted(counts.open)}. They are under “To check”.`;
+  [byId("finished-title").textContent, byId("finished-text").textContent] = closingWords(counts);
+  byId("finished-open").hidden = !counts.open;
+  byId("open-export").disabled = byId("finished-export").hidden = !counts.all;
 }
 
-function drawPictures() {
-  const cropOf = (row) => pictures.get(job.cropPath(row));
-  const inSight = drawList(queue, cursor, cropOf);
-  const ahead = queue.slice(cursor, cursor + ROWS_AHEAD).flatMap((row) => [job.cropPath(row), job.previewPath(row)]);
-  // While a correction is being saved, only the current row's two pictures may compete with it.
-  const wanted = job.unanswered ? ahead.slice(0, 2) : [...ahead, ...inSight.map(job.cropPath)];
-  pictures.want(wanted.filter(Boolean));
-  const row = queue[cursor];
-  if (!row) return;
-  showCrop(row, cropOf(row));
-  drawPage(row, pictures.get(job.previewPath(row)));
+function closingWords({ open, all }) {
+  if (isBusy(status.pile) && !open) return ["Nothing to check yet", "More results will appear here as they are read."];
+  if (!all) return ["Nothing has been read", "Drop pictures, a folder or a PDF here to start a job."];
+  if (!open && !rows.sought())
+    return ["Nothing is left to check", "“All” lists the sure readings too, least confident first."];
+  return [rows.queue.length ? "That was the last one" : "Nothing here", `Still to check: ${counted(open)}.`];
 }
 
-function drawPage(current, page) {
-  const drawing = JSON.stringify([
-    current.position,
-    page?.url,
-    innerWidth,
-    innerHeight,
-    current.sheet.map(textOf),
-    current.sheet.map(stateOf),
-  ]);
-  if (page?.url && drawing === lastDrawing) return;
-  lastDrawing = drawing;
-  byId("to-template").disabled = !page?.url;
-  if (!page?.url) return pageView.say(page?.error.message ?? "");
-  pageView.show(page, current.turnDeg);
-  const isCaptioned = current.sheet.length > 1 && current.sheet.length <= MOST_CAPTIONS;
-  const others = current.sheet.filter((row) => row !== current);
-  const boxes = [...others, current]
-    .filter((row) => row.box)
-    .map((row) => {
-      const box = pageView.box(row.box, row === current ? "current" : stateOf(row), isCaptioned ? textOf(row) : "");
-      box.dataset.position = row.position;
-      return box;
-    });
-  pageView.draw(boxes);
+function focusCard() {
+  if (!panel && document.activeElement !== byId("search")) (current() ? input : byId("finished")).focus();
 }
 
-/** Return why saving `text` takes a second Enter, if it does. */
+/** Return why saving a row that was not read takes a second Enter, if it does. */
 function warningFor(row, text) {
-  if (row.status === "failed" && !text)
+  if (row.status === "failed" && !text) {
     return "Nothing could be read here. Enter again records it as empty; ↓ leaves it failed.";
-  // A classifier's own labels need not be digits.
-  const wasRead = !text.includes("?") && [row.text, ...row.alternatives.map(([other]) => other)].includes(text);
-  return NUMBER.test(text) || wasRead ? "" : "This is not a number. Enter again keeps it as it is.";
+  }
+  const isUnread = text.includes("?") && text === row.text && row.typed === undefined;
+  return isUnread ? "This was not read as a number. Type it, or press Enter again to record it as illegible." : "";
 }
 
-/** Return the place of the nearest row of another page, in the direction of `step`. */
-function nextPage(step) {
-  let index = cursor;
-  while (queue[index] && queue[index].sheet === queue[cursor].sheet) index += step;
-  return index;
-}
-
-async function save() {
-  const [row, text] = [queue[cursor], input.value.trim()];
+async function save(overrule = false) {
+  const [row, text] = [current(), input.value.trim()];
+  if (isDeleted(row)) return moveTo(rows.cursor + 1);
   // Nobody can confirm a crop that has not appeared yet.
-  if (text === textOf(row) && row.box && !pictures.get(job.cropPath(row))) return;
+  if (awaited === row || (text === savedText(row) && row.box && !pictures.get(job.crop(row)))) return;
   if (warningFor(row, text) && warnedOf !== text) {
     warnedOf = text;
     return warn(warningFor(row, text));
   }
-  // Move on at once, so that the next keys of a fast typist land in the next row.
-  const saving = job.correct(row, text);
-  moveTo(cursor + 1);
-  try {
-    await saving;
-  } catch (error) {
-    if (error.status === 409) return reload(`The last correction was not saved: ${error.message}`);
-    reveal(row);
-    setText(text);
-    warn("Press Enter to try again.");
-    return notify(`Not saved: ${error.message}`);
-  }
-  if (row === queue[cursor]) showVerdict(row);
-  drawCounts();
-  drawPictures();
+  const notice = currentNotice();
+  const saving = job.correct(row, text, overrule || (isToBlame(row) && text === row.correction));
+  awaited = row;
+  warn("");
+  const error = await saving.catch((error) => error);
+  const isStillHere = awaited === row && current() === row;
+  if (awaited === row) awaited = null;
+  const goBack = { label: "Go back to it", onclick: () => (notify(""), reveal(row)) };
+  if (!error && currentNotice() === notice && byId("notice-action").hidden) notify("");
+  if (error) notify(`Not saved: ${error.message}.`, isStillHere ? null : goBack);
+  else if (isToBlame(row) && !isStillHere) notify(`${nameOf(row)} of ${row.file}: ${row.objections[0]}.`, goBack);
+  const isSettled = !error && !isToBlame(row);
+  if (isStillHere) moveTo(rows.cursor + isSettled);
+  else isSettled ? redraw() : rows.requeue(row);
 }
 
-async function undo() {
-  const row = await job.undo().catch((error) => {
-    if (error.status !== 409) throw error;
-    reload(error.message);
-  });
-  if (row) reveal(row);
+async function travel(direction) {
+  const row = current();
+  if (direction === "undo" && row?.typed !== undefined) return discardTyping();
+  const changed = await job.travel(direction);
+  notify(changed ? "" : `There is nothing to ${direction}.`);
+  if (changed) reveal(changed);
+  await panel?.afterTravel();
+}
+
+function discardTyping() {
+  if (current()) setTyped(current(), undefined);
+  moveTo(rows.cursor);
 }
 
 export function onKey(event) {
+  if (event.isComposing || (event.key === "Escape" && cancelTool())) return;
+  if (panel?.onKey(event)) return event.preventDefault();
+  if (event.target === byId("search")) return onSearchKey(event);
+  // A held key must not undo, or confirm, rows that nobody has looked at.
+  if (historyKey(event)) return (event.preventDefault(), event.repeat || travel(historyKey(event)));
+  if (panel || event.ctrlKey || event.metaKey || event.altKey) return;
   // After a click on the background, typing still goes to the reading.
-  if (!event.target.matches("a, button, input") && !event.ctrlKey && !event.metaKey) focusCard();
-  const row = queue[cursor];
-  const isEditing = row && input.value !== textOf(row);
+  if (!event.target.matches("a, button, input")) focusCard();
+  // Keys that are typed ahead of a slow disk are meant for the next row.
+  if (awaited && awaited === current() && (event.key.length === 1 || event.key === "Backspace")) {
+    awaited = null;
+    moveTo(rows.cursor + 1);
+  }
   const step = event.key.endsWith("Up") ? -1 : 1;
   const inInput = document.activeElement === input;
-  if (event.isComposing) return;
-  if (event.target === byId("search")) {
-    if (event.key !== "Enter" && event.key !== "ArrowDown") return;
-    event.target.blur();
-    moveTo(cursor);
-  } else if (event.key.match(/^Arrow(Up|Down)$/)) moveTo(cursor + step);
-  else if (event.key.match(/^Page(Up|Down)$/)) moveTo(nextPage(step));
-  else if (isUndo(event)) isEditing ? moveTo(cursor) : undo();
-  else if (event.key === "Escape") moveTo(cursor);
-  // A held key must not confirm rows that nobody has looked at.
+  if (event.key.match(/^Arrow(Up|Down)$/)) moveTo(rows.cursor + step);
+  else if (event.key.match(/^Page(Up|Down)$/)) rows.moveToNextSheet(step);
+  else if (event.key === "Escape") discardTyping();
   else if (event.key === "Enter" && inInput) event.repeat || save();
-  else if (event.key === " " && inInput) stepAlternative(event.shiftKey ? -1 : 1);
+  else if (event.key === " " && inInput && isUntouched()) stepAlternative(event.shiftKey ? -1 : 1);
   else return;
   event.preventDefault();
 }
 
-export function enter() {
-  queue.length ? moveTo(cursor) : fillQueue();
+function onSearchKey(event) {
+  if (event.key !== "Enter" && event.key !== "ArrowDown") return;
+  event.preventDefault();
+  event.target.blur();
+  moveTo(rows.cursor);
 }
 
-byId("save").onclick = save;
-byId("undo").onclick = undo;
+function showFilter(filter) {
+  byId("search").value = "";
+  fillQueue(filter);
+}
+
+export const enter = () => moveTo(rows.cursor);
+
+onDraw(draw);
+onDraw(drawSheet); // last, when the other panels have taken their room
+onSingleClick(byId("save"), () => save());
+onSingleClick(byId("overrule"), () => save(true));
+onSingleClick(byId("undo"), () => travel("undo"));
+onSingleClick(byId("redo"), () => travel("redo"));
 byId("search").oninput = () => fillQueue();
-byId("list").onscroll = drawPictures;
-byId("open-export").onclick = byId("finished-export").onclick = () => openExport(job);
+byId("list").onscroll = () => redraw("picture");
+byId("open-export").onclick = byId("finished-export").onclick = async () => (await import("./export.js")).openExport();
+byId("finished-open").onclick = () => showFilter("open");
 byId("export").onclose = focusCard;
-for (const button of byId("filter").children) button.onclick = () => fillQueue(button.value);
+for (const button of byId("filter").children) button.onclick = () => showFilter(button.value);
+for (const button of byId("modes").children) button.onclick = () => showMode(button.value);
 byId("list").onclick = ({ target }) => {
   const index = target.closest(".entry")?.dataset.index;
   byId("search").blur();
   if (index) moveTo(+index);
 };
-byId("page").onpointerdown = (event) => {
-  const position = event.target.closest("[data-position]")?.dataset.position;
-  if (!position) return;
-  event.preventDefault();
-  byId("search").blur();
-  reveal(job.rows[position]);
-};
-byId("to-template").onclick = async () => {
-  const page = await (await request(`${job.path(queue[cursor])}/page`)).blob();
-  location.hash = "template";
-  await (await import("./template.js")).takePicture(page);
-};
-addEventListener("resize", drawPictures);
-addEventListener("beforeunload", (event) => job.unanswered && event.preventDefault());
+view.addEventListener("mode", ({ detail }) => showMode(detail));
+addEventListener("resize", () => redraw("picture"));
+addEventListener("beforeunload", (event) => {
+  if (job.rows.some((row) => row.typed !== undefined || row.saving !== undefined)) event.preventDefault();
+});
 
-await load();
+await job.sync();
+onStatus(async () => {
+  if (!job.unanswered) await job.sync();
+  if (!current()) drawCounts();
+  // While a pile is being read again, most of them are only waiting for their pages.
+  if (isBusy(status.pile)) return;
+  if (job.unapplied > toldUnapplied) {
+    notify(`Earlier corrections that no longer apply: ${counted(job.unapplied)}. Export lists them.`);
+  }
+  toldUnapplied = job.unapplied;
+});

@@ -1,10 +1,14 @@
 // Between the editor's inputs and a template's [[field]] and [[sum]] entries.
 
+import { countOf } from "./boxes.js";
 import { byId, element } from "./dom.js";
 
 export const fieldForm = byId("field-form");
 const inputs = fieldForm.elements;
 const BOX = ["x", "y", "width", "height"];
+const TICKS = ["luhn", "unique", "stroke_is_blank"];
+const SIZES = { rows: "row_heights", columns: "column_widths" };
+const ALONG = { "": "once", each_row_of: "in each row of", each_column_of: "in each column of" };
 
 const listOf = (text) =>
   text
@@ -15,7 +19,7 @@ const numberIn = (name) => (inputs[name].value === "" ? null : inputs[name].valu
 const countOrNames = (text) => (/^\s*\d+\s*$/.test(text) ? +text : listOf(text).length ? listOf(text) : null);
 
 function choicesIn(text) {
-  if (/\.(csv|tsv|txt)$/i.test(text.trim())) return text.trim();
+  if (/\.(csv|tsv|txt|xlsx)$/i.test(text.trim())) return text.trim();
   // A comma between digits is a decimal mark, unless nothing else separates the choices.
   const choices = text
     .trim()
@@ -28,11 +32,16 @@ function choicesIn(text) {
 const KEYS = {
   name: [["name"], () => inputs.name.value.trim()],
   box: [BOX, () => BOX.map((name) => Math.round(numberIn(name) ?? 0))],
+  type: [["type"], () => inputs.type.value || null],
+  step: [["step"], () => numberIn("step")],
+  digits: [["digits"], () => numberIn("digits")],
+  decimals: [["decimals"], () => numberIn("decimals")],
+  date_order: [["date_order"], () => inputs.date_order.value || null],
   range: [["low", "high"], () => (inputs.low.value || inputs.high.value ? [numberIn("low"), numberIn("high")] : null)],
   pattern: [["pattern"], () => inputs.pattern.value || null],
   choices: [["choices"], () => choicesIn(inputs.choices.value)],
   choices_column: [["choices_column"], () => inputs.choices_column.value.trim() || null],
-  luhn: [["luhn"], () => inputs.luhn.checked || null],
+  ...Object.fromEntries(TICKS.map((key) => [key, [[key], () => inputs[key].checked || null]])),
   rows: [["rows"], () => countOrNames(inputs.rows.value)],
   columns: [["columns"], () => countOrNames(inputs.columns.value)],
   gap: [
@@ -46,6 +55,7 @@ export function applyInput(field, input) {
   const [key, [, read]] = Object.entries(KEYS).find(([, [names]]) => names.includes(input.name));
   field[key] = read();
   if (field[key] === null) delete field[key];
+  if (field[SIZES[key]]?.length !== countOf(field[key])) delete field[SIZES[key]];
 }
 
 export function fillFieldForm(field) {
@@ -55,13 +65,15 @@ export function fillFieldForm(field) {
     const values = names.length > 1 ? (field[key] ?? []) : [[field[key] ?? ""].flat().join(", ")];
     names.forEach((name, index) => (inputs[name].value = values[index] ?? ""));
   }
-  inputs.luhn.checked = !!field.luhn;
+  for (const key of TICKS) inputs[key].checked = !!field[key];
+  for (const name of BOX) inputs[name].disabled = !!field.corners;
+  inputs.tilted.checked = !!field.corners;
 }
 
 /** Return the inputs for one sum, which they edit in place. */
 export function sumInputs(sum, onRemove) {
   const parts = element("input", {
-    value: sum.parts.join(", "),
+    value: (sum.parts ?? []).join(", "),
     placeholder: "a, b, c",
     ariaLabel: "Fields to add up",
   });
@@ -73,11 +85,21 @@ export function sumInputs(sum, onRemove) {
     ariaLabel: "A field or a number",
   });
   const remove = element("button", { onclick: onRemove, ariaLabel: "Remove sum" }, "×");
+  const along = element("select", { ariaLabel: "How often it holds" });
+  along.append(...Object.entries(ALONG).map(([key, label]) => new Option(label, key)));
+  along.value = Object.keys(ALONG).find((key) => key in sum) ?? "";
+  const grid = element("input", {
+    value: sum[along.value] ?? "",
+    hidden: !along.value,
+    placeholder: "a grid",
+    ariaLabel: "Grid",
+  });
   const oninput = () => {
-    delete sum.equals;
-    delete sum.at_most;
-    sum.parts = listOf(parts.value);
+    for (const key of ["parts", "equals", "at_most", ...Object.keys(ALONG)]) delete sum[key];
+    if (along.value) sum[along.value] = grid.value.trim();
+    if (!along.value || parts.value.trim()) sum.parts = listOf(parts.value);
+    grid.hidden = !along.value;
     sum[relation.value] = /^-?[\d.]+$/.test(total.value.trim()) ? +total.value : total.value.trim();
   };
-  return element("div", { className: "sum", oninput }, parts, relation, total, remove);
+  return element("div", { className: "sum", oninput }, parts, relation, total, remove, along, grid);
 }

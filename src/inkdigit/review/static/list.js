@@ -1,7 +1,7 @@
 // The list of crops and readings. Only the rows in sight exist, so 100,000 scroll as lightly as ten.
 
 import { badge, byId, element, valueOf } from "./dom.js";
-import { fileOf, nameOf, stateOf, textOf } from "./job.js";
+import { fileOf, nameOf, stateOf, textOf } from "./rows.js";
 
 const ROW_PX = 58;
 const ROWS_KEPT_ABOVE = 2;
@@ -9,9 +9,10 @@ const scroller = byId("list");
 const holder = byId("list-rows");
 let entries = new Map(); // by what they show, so that one which has not changed is not made again
 
+/** Make room for `count` rows, and bring the one at `index` near the top, unless that is null. */
 export function scrollTo(index, count) {
   holder.style.height = `${count * ROW_PX}px`;
-  scroller.scrollTop = (index - ROWS_KEPT_ABOVE) * ROW_PX;
+  if (index !== null) scroller.scrollTop = (index - ROWS_KEPT_ABOVE) * ROW_PX;
 }
 
 /** Draw the part of `queue` that is in sight, and return it. `cropOf` gives a row's picture, once it has come. */
@@ -37,13 +38,14 @@ export function drawList(queue, cursor, cropOf) {
 }
 
 function makeEntry(row, index, url) {
+  const about = [row.writing === "printed" && "printed", nameOf(row), fileOf(row).split(/[/\\]/).pop()];
   const entry = element(
     "div",
     { className: "entry", role: "listitem", title: fileOf(row) },
     element("span", { className: "thumbnail" }, url ? element("img", { src: url, alt: "" }) : ""),
-    valueOf(textOf(row), stateOf(row)),
+    valueOf(textOf(row), row.status),
     badge(stateOf(row)),
-    element("span", { className: "quiet" }, `${nameOf(row)} · ${fileOf(row).split(/[/\\]/).pop()}`),
+    element("span", { className: "quiet" }, about.filter(Boolean).join(" · ")),
   );
   entry.dataset.index = index;
   Object.assign(entry.style, { top: `${index * ROW_PX}px`, height: `${ROW_PX}px` });

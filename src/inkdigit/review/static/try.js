@@ -1,7 +1,7 @@
 // Trying the reader, on a dropped picture or on digits drawn on a pad.
 
 import { json, picture, rowOf, upload } from "./api.js";
-import { byId, counted, fileChooser, sentence, showPageNumber } from "./dom.js";
+import { byId, counted, fileChooser, notify, sentence, showPageNumber } from "./dom.js";
 import { PageView, showReadings } from "./page_view.js";
 
 const PEN_PX = 9;
@@ -9,7 +9,8 @@ const pad = byId("pad");
 const pen = pad.getContext("2d");
 const state = byId("try-state");
 const invitation = state.textContent;
-const pageView = new PageView(byId("try-page"));
+const pageView = new PageView(byId("try-page"), () => redraw());
+let redraw = () => {};
 let file = null;
 let latest = 0; // An answer to any earlier request than this one is dropped.
 
@@ -27,14 +28,24 @@ export function takePicture(chosen, pageNumber = 1) {
 
 function readPad() {
   return inLatestOnly(async (isLatest) => {
-    const results = await json("read", "POST", upload({ picture: await new Promise((done) => pad.toBlob(done)) }));
-    if (isLatest()) report(results.map(rowOf));
+    const results = await json("read-pad", "POST", upload({ picture: await new Promise((done) => pad.toBlob(done)) }));
+    if (!isLatest()) return;
+    report(results.map(rowOf));
+    showPadBox(results.map(rowOf)[0]?.box);
   });
+}
+
+function showPadBox(box) {
+  byId("pad-box").hidden = !box;
+  if (!box) return;
+  const [left, top, width, height] = box.map((px, index) => `${(100 * px) / (index % 2 ? pad.height : pad.width)}%`);
+  Object.assign(byId("pad-box").style, { left, top, width, height });
 }
 
 async function inLatestOnly(read) {
   const own = ++latest;
   state.textContent = "Reading…";
+  notify("");
   await read(() => own === latest).catch((error) => {
     if (own !== latest) return;
     clear();
@@ -43,15 +54,16 @@ async function inLatestOnly(read) {
 }
 
 function report(results, view, page) {
-  const numbers = results.filter((result) => result.status !== "blank").length;
+  const numbers = results.filter((result) => result.text).length;
   const unsure = results.filter((result) => result.status === "unsure").length;
   state.textContent = numbers ? `Numbers: ${counted(numbers)}. Unsure: ${counted(unsure)}.` : "No number was found.";
-  showReadings(results, byId("try-results"), view, page);
+  redraw = () => showReadings(results, byId("try-results"), view, page);
+  redraw();
 }
 
 function showPad(isShown) {
   byId("pad-holder").hidden = !isShown;
-  byId("try-page").hidden = isShown;
+  byId("try-page").hidden = byId("try-as-job").hidden = isShown;
 }
 
 function clear() {
@@ -59,6 +71,7 @@ function clear() {
   Object.assign(pen, { fillStyle: "#fff", strokeStyle: "#1a1f2b", lineWidth: PEN_PX, lineCap: "round" });
   pen.fillRect(0, 0, pad.width, pad.height);
   showPad(true);
+  showPadBox(null);
   byId("try-pages").hidden = true;
   byId("try-results").replaceChildren();
   state.textContent = invitation;
@@ -74,7 +87,11 @@ pad.onpointerdown = (down) => {
     pen.lineTo(...(last = pointOf(move)));
     pen.stroke();
   };
-  pad.onpointermove(down); // A tap makes a decimal point.
+  // A click makes a decimal point. Browsers draw nothing for a line of no length.
+  pen.beginPath();
+  pen.moveTo(last[0] - 1, last[1]);
+  pen.lineTo(last[0] + 1, last[1]);
+  pen.stroke();
 };
 pad.onlostpointercapture = () => {
   pad.onpointermove = null;
@@ -83,6 +100,7 @@ pad.onlostpointercapture = () => {
 
 export const onKey = (event) => event.key === "Escape" && clear();
 byId("clear").onclick = clear;
-byId("choose-picture").onclick = fileChooser(takePicture);
+byId("choose-picture").onclick = fileChooser(([chosen]) => takePicture(chosen));
+byId("try-as-job").onclick = async () => (await import("./scans.js")).takeScans([file]);
 byId("try-pages").onchange = ({ target }) => takePicture(file, +target.value);
 clear();
