@@ -1,7 +1,7 @@
 """Checks GPU training, and times it beside plain PyTorch on the same card.
 
     python benchmarks/gpu.py              check, stacks, fast and tabik: sized for under 10 minutes
-    python benchmarks/gpu.py accurate     trains five seeds of `accurate` on all 60,000 images, and joins them
+    python benchmarks/gpu.py pooling-free trains five seeds of that recipe on all 60,000 images, and joins them
 
 Each result is a line of JSON. Set-up is loading data onto the card and capturing graphs.
 """
@@ -120,10 +120,10 @@ def tabik(data: Dataset, seconds: float) -> Iterator[Line]:
     yield {"tabik": "all", "estimated_minutes": round(total_seconds / 60, 1), "setup_seconds": round(total_setup)}
 
 
-def accurate(data: Dataset, seconds: float) -> Iterator[Line]:
+def pooling_free(data: Dataset, seconds: float) -> Iterator[Line]:
     """Score the final weights of each seed, and the sum of them all."""
     scores, accuracies = [], []
-    for run in train_runs([Run(get_recipe("accurate"), seed) for seed in SEEDS], data, protocol="paper", device="cuda"):
+    for run in train_runs([Run(get_recipe("pooling-free"), seed) for seed in SEEDS], data, protocol="paper", device="cuda"):
         scores.append(run.test_scores)
         accuracies.append(run.test_accuracy)
         yield {"seed": run.run.seed, "accuracy_pct": 100 * run.test_accuracy, "seconds": round(run.train_seconds)}
@@ -131,7 +131,7 @@ def accurate(data: Dataset, seconds: float) -> Iterator[Line]:
     yield {"mean_accuracy_pct": 100 * statistics.mean(accuracies), "ensemble_accuracy_pct": 100 * joined}
 
 
-PARTS = {part.__name__: part for part in (check, stacks, fast, tabik, accurate)}
+PARTS = {part.__name__.replace("_", "-"): part for part in (check, stacks, fast, tabik, pooling_free)}
 
 
 def main(arguments: list[str] | None = None) -> None:
