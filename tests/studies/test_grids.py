@@ -13,7 +13,7 @@ from inkdigit.studies import running
 from inkdigit.studies.plan import Plan, study_data
 from inkdigit.studies.published import published
 from inkdigit.studies.running import STUDIES, run_study
-from inkdigit.studies.store import Finished, Record, Store
+from inkdigit.studies.store import Finished, RunRecord, RunStore
 from inkdigit.studies.study import select
 from inkdigit.studies.worker import plan_trainings
 
@@ -68,7 +68,7 @@ def test_published_values_that_cannot_be_right_are_flagged():
 
 
 def test_tabiks_tables_choose_members_on_each_split_and_mark_what_was_not_run(tmp_path):
-    truth, store = study_data(None).test.labels, Store(tmp_path, Plan("tabik"))
+    truth, store = study_data(None).test.labels, RunStore(tmp_path, Plan("tabik"))
     for place, name in enumerate(PAPER_SETS[:6]):
         for seed in range(2):
             # Test errors are nested and grow with `place` and `seed`. Validation ranks the runs the other way round.
@@ -76,7 +76,9 @@ def test_tabiks_tables_choose_members_on_each_split_and_mark_what_was_not_run(tm
             scores = np.eye(10, dtype=np.float32)[(truth + (np.arange(len(truth)) < errors)) % 10]
             facts = {"test_accuracy": 1 - errors / len(truth), "validation_accuracy": errors / 100, "device": "cpu"}
             facts |= {"versions": {}, "train_seconds": 1, "samples_seen": 640_000, "train_images": 60_000}
-            store.save(Finished(Record(f"lenet_{name}_seed{seed}", "lenet", name, seed, facts), {"test": scores}, None))
+            store.save(
+                Finished(RunRecord(f"lenet_{name}_seed{seed}", "lenet", name, seed, facts), {"test": scores}, None)
+            )
     assert inkdigit("study", "tabik", "--out", tmp_path, "--seeds", "0")[0] == 0
 
     (row,) = table(tmp_path, "table-7", Model="lenet", Set="original")
@@ -94,7 +96,7 @@ def test_a_short_budget_taken_from_the_long_run_equals_that_budget_alone(tmp_pat
     plan, scores = Plan("tabik", "quick", settings={"epoch_size": "50"}), []
     for folder, models in ((tmp_path / "both", ["network3", "network3-long"]), (tmp_path / "alone", ["network3"])):
         run_study(plan, folder, models=models, sets=["original"], device="cpu")
-        store = Store(folder, plan)
+        store = RunStore(folder, plan)
         assert [run.facts["samples_seen"] for run in store.records.values()] == [100, 50][-len(models) :]
         scores.append(store.array(store.runs("network3")[0], "test"))
     assert np.array_equal(*scores)

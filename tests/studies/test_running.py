@@ -15,7 +15,7 @@ from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.studies import running
 from inkdigit.studies.plan import Plan
 from inkdigit.studies.running import run_study
-from inkdigit.studies.store import Store
+from inkdigit.studies.store import Finished, RunStore
 
 PLAN = Plan("mohapatra", "quick", "paper", {"epochs": "5", "hidden": "10"})
 GRID = {"models": ["dcst", "dcst-pixels"], "seeds": 3, "device": "cpu"}
@@ -47,7 +47,7 @@ def assert_same_runs(folder, expected):
             return [row | {"train_seconds": ""} for row in csv.DictReader(file)]
 
     assert rows(folder) == rows(expected)
-    ours, theirs = Store(folder, PLAN), Store(expected, PLAN)
+    ours, theirs = RunStore(folder, PLAN), RunStore(expected, PLAN)
     for run in theirs.records.values():
         assert np.array_equal(ours.array(run, "test"), theirs.array(run, "test"))
 
@@ -87,13 +87,13 @@ def test_a_copied_damaged_or_newer_run_is_named(local, tmp_path):
     run = folder / "runs" / "dcst_original_seed0.npz"
     copy = shutil.copy(run, run.with_name("copy.npz"))
     with pytest.raises(InkdigitError, match=r"copy\.npz is a copy of the run dcst_original_seed0"):
-        Store(folder, PLAN)
+        RunStore(folder, PLAN)
     copy.write_bytes(run.read_bytes()[:500])
     with pytest.raises(InkdigitError, match=r"copy\.npz is damaged"):
-        Store(folder, PLAN)
+        RunStore(folder, PLAN)
     np.savez(copy, record=np.bytes_(json.dumps({"format_version": 2})))
     with pytest.raises(InkdigitError, match="newer inkdigit"):
-        Store(folder, PLAN)
+        RunStore(folder, PLAN)
 
 
 def test_a_cluster_gives_the_local_results_and_a_killed_worker_loses_and_repeats_none(local, tmp_path, no_figures):
@@ -115,5 +115,19 @@ def test_a_cluster_gives_the_local_results_and_a_killed_worker_loses_and_repeats
             run_study(PLAN, tmp_path, cluster=address, on_step=kill_the_only_worker, **GRID)
         finally:
             worker.kill()
-    assert sorted(step.record.name for step in steps[1:]) == sorted(Store(local, PLAN).records)
+    assert sorted(step.record.name for step in steps[1:]) == sorted(RunStore(local, PLAN).records)
     assert_same_runs(tmp_path, local)
+
+
+def test_runs_of_release_0_1_0_are_reported_but_not_mixed_with_two_stage_ones(local, tmp_path, no_figures):
+    folder = shutil.copytree(local, tmp_path / "study")
+    store = RunStore(folder, PLAN)
+    for run in list(store.records.values()):
+        facts = {name: value for name, value in run.facts.items() if name not in ("identity", "stages")}
+        if run.seed == 2:  # That release stored a run that had diverged in a stack like any other.
+            facts["curves"]["train_loss"][-1] = float("nan")
+        store.save(Finished(replace(run, facts=facts), {"test": store.array(run, "test")}, None))
+    first = run_study(PLAN, folder, seeds=0)[0].rows[0]
+    assert (first["Runs"], first["Stages"]) == ("2", "1")
+    with pytest.raises(UsageError, match="trained with other code"):
+        run_study(PLAN, folder, **GRID)

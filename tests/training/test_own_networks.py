@@ -111,6 +111,18 @@ def test_a_module_trains_on_arrays_and_then_takes_them_as_they_are(scaled):
     assert trained.module(inputs).softmax(1).detach().numpy() == pytest.approx(trained.predict(X), abs=1e-3)
 
 
+def test_labels_may_be_objects_and_only_plain_arguments_are_settings():
+    def make(widths=(9, 8), momentum=0.5, layers=(nn.Tanh,)):
+        return nn.Sequential(
+            nn.Linear(784, widths[0]), nn.BatchNorm1d(widths[0], momentum=momentum), layers[0](), nn.LazyLinear(10)
+        )
+
+    settings = {"widths": "12,3", "optimiser": "sgd", "network.momentum": "0.25"}
+    trained = inkdigit.train(make, (X, Y.astype(str).astype(object)), steps=2, settings=settings, device="cpu")
+    assert (trained.module[1].num_features, trained.module[1].momentum) == (12, 0.25)
+    assert "layers" not in Model(trained.model).info.origin["settings"]
+
+
 def test_predictions_do_not_depend_on_the_scale_or_polarity_of_the_pixels():
     trained, images = inkdigit.train("fast", DATA, **QUICK), DATA.test.images
     for same in (images / 255, 255 - images, torch.tensor(images)[:, None] / 255, images.reshape(-1, 784).tolist()):

@@ -12,7 +12,7 @@ from inkdigit.cli.tables import print_table
 from inkdigit.cli.train import parse_settings
 
 if TYPE_CHECKING:
-    from inkdigit.studies.running import Step
+    from inkdigit.studies.running import StudyProgress
 
 
 def command(
@@ -73,7 +73,7 @@ def _listed(options: list[str] | None) -> list[str]:
     return [name.strip() for option in options or () for name in option.split(",")]
 
 
-def _print_step(step: Step) -> None:
+def _print_step(step: StudyProgress) -> None:
     from inkdigit.evaluation.wording import duration, percent
 
     run = step.record

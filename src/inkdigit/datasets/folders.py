@@ -12,13 +12,13 @@ from inkdigit.core.pool import open_pool
 from inkdigit.core.tables import labelled_rows
 from inkdigit.datasets.dataset import SIDE_PX
 from inkdigit.datasets.frames import Framing, frame_pictures, most_contrast
-from inkdigit.datasets.labelled import SPLIT_HEADINGS, Labelled, class_names
+from inkdigit.datasets.labelled import SPLIT_HEADINGS, RawSplit, class_names
 from inkdigit.datasets.roles import role_of
 
 _FILES_A_TASK = 64
 
 
-def read_folder(folder: Path) -> Labelled:
+def read_folder(folder: Path) -> RawSplit:
     """Return a frame for each page of each picture, from a folder with a labels.csv or a sub-folder a class."""
     rows = labelled_rows(folder)
     if unlabelled := [path for path, label, _ in rows if not label]:
@@ -29,7 +29,7 @@ def read_folder(folder: Path) -> Labelled:
     page_counts = list(map(len, by_file))
     labels = class_names(np.repeat([label for _, label, _ in rows], page_counts))
     splits = np.repeat([_split_of(path, folder, cells) for path, _, cells in rows], page_counts)
-    return Labelled(np.stack([frame for frames in by_file for frame in frames]), labels, splits)
+    return RawSplit(np.stack([frame for frames in by_file for frame in frames]), labels, splits)
 
 
 def _split_of(picture: Path, folder: Path, cells: dict[str, str]) -> str:

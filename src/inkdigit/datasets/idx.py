@@ -13,20 +13,20 @@ from numpy.typing import NDArray
 
 from inkdigit.core.errors import InkdigitError
 from inkdigit.core.tables import read_text
-from inkdigit.datasets.labelled import Labelled, check_size, class_names
+from inkdigit.datasets.labelled import RawSplit, check_size, class_names
 
 IMAGES_NAME = re.compile(r"images[-._]idx3", re.IGNORECASE)
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _CHUNK_BYTES = 2**18
 
 
-def read_idx(path: Path) -> Labelled:
+def read_idx(path: Path) -> RawSplit:
     """Return the images at `path`, with the labels in the file that is named to match."""
     labels_path = sibling(path, IMAGES_NAME.sub("labels-idx1", path.name))
     if labels_path is None or labels_path == path:
         raise InkdigitError("no file of labels lies beside it, named as in train-labels-idx1-ubyte")
     labels = read_array(labels_path)
-    return Labelled(read_array(path), class_names(labels, emnist_names(path)))
+    return RawSplit(read_array(path), class_names(labels, emnist_names(path)))
 
 
 def read_array(path: Path) -> NDArray[Any]:

@@ -18,7 +18,7 @@ _FULL_WIDTH_DIGITS = {0xFF10 + digit: str(digit) for digit in range(10)}
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
+class RawSplit:
     """Pictures in any size and scale, a class name for each, and the name of the split that each is in."""
 
     images: NDArray[Any]

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.datasets import mnist
 from inkdigit.datasets.dataset import SIDE_PX, TEST_SHARE, Dataset, Split
-from inkdigit.datasets.labelled import Labelled, class_names
+from inkdigit.datasets.labelled import RawSplit, class_names
 from inkdigit.datasets.leaks import unseen_by, without_repeats
 from inkdigit.datasets.roles import role_of
 from inkdigit.datasets.sources import framed_splits, read_splits
@@ -30,7 +31,7 @@ def load_dataset(source: DataSource = "mnist") -> Dataset:
     """
     if isinstance(source, Dataset):
         return without_repeats(source)
-    if source == "mnist":
+    if isinstance(source, str) and source == "mnist":
         return Dataset("mnist", mnist.DIGITS, mnist.training_images(), mnist.test_images(), western_digits=True)
     data = _load(source)
     if not len(data.train):
@@ -48,7 +49,7 @@ def load_test_set(source: DataSource = "mnist", origins: Iterable[dict[str, Any]
     """
     if isinstance(source, Dataset):
         return unseen_by(origins, source) if len(source.test) else source
-    if source == "mnist":
+    if isinstance(source, str) and source == "mnist":
         test = mnist.test_images()  # The training images would take six times as long to unpack.
         return unseen_by(origins, Dataset("mnist", mnist.DIGITS, test.take(slice(0)), test, western_digits=True))
     return unseen_by(origins, _load(source))
@@ -67,8 +68,14 @@ def array_pairs(source: tuple[Any, Any]) -> list[tuple[Any, Any]]:
     return list(source) if all(isinstance(pair, tuple) and len(pair) == 2 for pair in source) else [source]
 
 
-def _array_splits(source: tuple[Any, Any]) -> dict[str, Labelled]:
-    parts = [Labelled(np.asarray(images), class_names(np.asarray(labels))) for images, labels in array_pairs(source)]
+def _plain_labels(labels: Any) -> NDArray[Any]:
+    """Return labels as numbers or text, where pandas holds them as objects."""
+    array = np.asarray(labels)
+    return array.astype(str) if array.dtype == object and all(each is not None for each in array.flat) else array
+
+
+def _array_splits(source: tuple[Any, Any]) -> dict[str, RawSplit]:
+    parts = [RawSplit(np.asarray(images), class_names(_plain_labels(labels))) for images, labels in array_pairs(source)]
     named = zip(("train", "test"), parts, strict=False)
     return dict(split for name, part in named for split in framed_splits(name, part))
 
@@ -115,7 +122,7 @@ def _choose(path: Path, names: list[str], chosen: str) -> tuple[list[str], list[
     raise UsageError(f"{path} has these splits: {listed}; choose two different ones, as in {path.name}:TRAIN,TEST")
 
 
-def _joined(parts: list[Labelled], classes: Sequence[str]) -> Split:
+def _joined(parts: list[RawSplit], classes: Sequence[str]) -> Split:
     images = np.concatenate([np.zeros((0, SIDE_PX, SIDE_PX), np.uint8), *(part.images for part in parts)])
     numbers = {name: number for number, name in enumerate(classes)}
     return Split(images, np.array([numbers[label] for part in parts for label in part.labels.tolist()], np.int64))

@@ -8,14 +8,14 @@ from numpy.lib.npyio import NpzFile
 
 from inkdigit.core.errors import InkdigitError
 from inkdigit.core.progress import notify
-from inkdigit.datasets.labelled import Labelled, check_size, class_names
+from inkdigit.datasets.labelled import RawSplit, check_size, class_names
 from inkdigit.datasets.roles import role_of, words_of
 
 _IMAGE_WORDS = {"images", "image", "imgs", "x", "data", "pixels"}
 _LABEL_WORDS = {"labels", "label", "y", "target", "targets"}
 
 
-def read_npz(path: Path) -> dict[str, Labelled]:
+def read_npz(path: Path) -> dict[str, RawSplit]:
     """Return the pairs of arrays by split: `images` and `labels` under "", `x_train` and `y_train` under "train"."""
     with path.open("rb") as file:
         try:
@@ -29,7 +29,7 @@ def read_npz(path: Path) -> dict[str, Labelled]:
             raise InkdigitError("it is damaged, or is not an npz file") from error
 
 
-def _parts(stored: NpzFile) -> dict[str, Labelled]:
+def _parts(stored: NpzFile) -> dict[str, RawSplit]:
     assert stored.zip
     check_size(sum(member.file_size for member in stored.zip.infolist()))
     keys = {key.lower(): key for key in stored}
@@ -40,7 +40,7 @@ def _parts(stored: NpzFile) -> dict[str, Labelled]:
     parts = {}
     for split in (split for split in image_keys if split in label_keys):
         labels = stored[label_keys[split]]
-        parts[split] = Labelled(
+        parts[split] = RawSplit(
             np.asarray(stored[image_keys[split]]),
             class_names(labels, None if labels.dtype.kind in "SU" else names),
             class_names(stored[keys["split"]]) if "split" in keys and not split else None,

@@ -7,7 +7,7 @@ from inkdigit.datasets import mnist
 
 SAMPLE = 2000
 LEAST_DIGITS = 5
-# Correlations with MNIST's mean digits. Western digits reach about 0.7 the right way up, and 0.3 transposed.
+# Correlations with MNIST's mean digits. Western digits reach up to 0.9 the right way up, and 0.25 transposed.
 LEAST_LIKENESS, LEAST_LEAD = 0.5, 0.15
 
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from inkdigit.core.errors import InkdigitError
 from inkdigit.core.tables import Row, delimiter_of, read_text, rows
 from inkdigit.datasets.idx import emnist_names
-from inkdigit.datasets.labelled import SPLIT_HEADINGS, Labelled, check_size, class_names, is_missing
+from inkdigit.datasets.labelled import SPLIT_HEADINGS, RawSplit, check_size, class_names, is_missing
 
 MIN_PIXELS = 16
 _HEAD_ROWS = 100
@@ -38,7 +38,7 @@ class _Columns:
     split: int | None = None
 
 
-def read_pixel_csv(path: Path) -> Labelled:
+def read_pixel_csv(path: Path) -> RawSplit:
     """Return the images of a table. The header is optional, and titles above it are skipped."""
     check_size(path.stat().st_size)
     head = [row for row in islice(rows(path), _HEAD_ROWS) if sum(map(bool, row.cells)) >= MIN_PIXELS]
@@ -61,7 +61,7 @@ def read_pixel_csv(path: Path) -> Labelled:
     values, texts = _parse(body, delimiter, columns)
     _check_labels(texts[columns.label], list(body))
     side_px = math.isqrt(len(columns.pixels))
-    return Labelled(
+    return RawSplit(
         values.take(columns.pixels, axis=1).reshape(-1, side_px, side_px),
         class_names(np.array(texts[columns.label]), emnist_names(path)),
         None if columns.split is None else np.array(texts[columns.split]),

@@ -12,7 +12,7 @@ from inkdigit.core.progress import notify
 from inkdigit.core.tables import label_table
 from inkdigit.datasets.frames import Framing, as_pictures
 from inkdigit.datasets.idx import IMAGES_NAME, plain_name, read_idx, sibling
-from inkdigit.datasets.labelled import Labelled
+from inkdigit.datasets.labelled import RawSplit
 from inkdigit.datasets.npz import read_npz
 from inkdigit.datasets.orientation import is_transposed
 from inkdigit.datasets.pixel_csv import NoLabelsError, read_pixel_csv
@@ -21,7 +21,7 @@ from inkdigit.datasets.roles import ROLES, role_in, role_of
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
-def read_splits(path: Path) -> dict[str, Labelled]:
+def read_splits(path: Path) -> dict[str, RawSplit]:
     """Return the framed images at `path` by the name of their split, in stored order. An unnamed split is ""."""
     if not path.exists():
         raise InkdigitError(f"there is no data set at {path}; give `mnist`, a file or a folder")
@@ -36,7 +36,7 @@ def read_splits(path: Path) -> dict[str, Labelled]:
     return _read_file(path)
 
 
-def _read_directory(folder: Path) -> dict[str, Labelled]:
+def _read_directory(folder: Path) -> dict[str, RawSplit]:
     if label_table(folder):
         return _read_pictures(folder)
     entries = [entry for entry in sorted(folder.iterdir()) if not is_hidden(entry.name)]
@@ -54,7 +54,7 @@ def _read_directory(folder: Path) -> dict[str, Labelled]:
     by_role = {role_in(file.name): file for file in found}
     if len(by_role) < len(found):
         raise InkdigitError(f"{folder} holds several data sets; name the training images of one, such as {found[-1]}")
-    splits: dict[str, Labelled] = {}
+    splits: dict[str, RawSplit] = {}
     for role, file in by_role.items():
         try:
             splits |= {name or role: part for name, part in _read_file(file).items()}
@@ -64,8 +64,8 @@ def _read_directory(folder: Path) -> dict[str, Labelled]:
     return splits
 
 
-def _read_split_folders(folders: list[Path]) -> dict[str, Labelled]:
-    splits: dict[str, Labelled] = {}
+def _read_split_folders(folders: list[Path]) -> dict[str, RawSplit]:
+    splits: dict[str, RawSplit] = {}
     for folder in folders:
         name = folder.name if role_of(folder.name) else role_in(folder.name)
         if name in splits:
@@ -84,14 +84,14 @@ def _has_labels(folder: Path) -> bool:
     return bool(label_table(folder)) or any(each.is_dir() and not is_hidden(each.name) for each in folder.iterdir())
 
 
-def _read_pictures(folder: Path) -> dict[str, Labelled]:
+def _read_pictures(folder: Path) -> dict[str, RawSplit]:
     from inkdigit.datasets.folders import read_folder
 
     with _naming(folder):
         return dict(_by_split("", read_folder(folder)))
 
 
-def _read_file(path: Path) -> dict[str, Labelled]:
+def _read_file(path: Path) -> dict[str, RawSplit]:
     with _naming(path):
         if path.suffix.lower() == ".npz":
             parts = read_npz(path)
@@ -104,7 +104,7 @@ def _read_file(path: Path) -> dict[str, Labelled]:
         return dict(split for name, part in parts.items() for split in framed_splits(name, part, path.name))
 
 
-def framed_splits(name: str, part: Labelled, file_name: str = "") -> Iterator[tuple[str, Labelled]]:
+def framed_splits(name: str, part: RawSplit, file_name: str = "") -> Iterator[tuple[str, RawSplit]]:
     """Yield the splits of arrays, framed and upright. `name` is that of the split, unless they name their own."""
     pictures = as_pictures(part.images)
     for what, column in (("labels", part.labels), ("split names", part.splits)):
@@ -116,16 +116,16 @@ def framed_splits(name: str, part: Labelled, file_name: str = "") -> Iterator[tu
     if transposed or (transposed is None and file_name.lower().startswith("emnist")):
         notify(f"the images of {file_name} are stored transposed, as EMNIST's are, and have been turned upright")
         frames = np.ascontiguousarray(frames.swapaxes(1, 2))
-    return _by_split(name, Labelled(frames, part.labels, part.splits))
+    return _by_split(name, RawSplit(frames, part.labels, part.splits))
 
 
-def _by_split(name: str, part: Labelled) -> Iterator[tuple[str, Labelled]]:
+def _by_split(name: str, part: RawSplit) -> Iterator[tuple[str, RawSplit]]:
     if part.splits is None:
         yield name, part
     else:
         for split in dict.fromkeys(part.splits.tolist()):
             chosen = np.flatnonzero(part.splits == split)
-            yield split, Labelled(part.images[chosen], part.labels[chosen])
+            yield split, RawSplit(part.images[chosen], part.labels[chosen])
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from inkdigit.core.model_file import ForeignModelError, Model, ModelInfo
 from inkdigit.core.progress import Progress
 from inkdigit.datasets import DataSource, Split, load_test_set
 from inkdigit.evaluation.metrics import PairedTest, Scores, paired_test
-from inkdigit.evaluation.plain import PlainClassifier, Scale
+from inkdigit.evaluation.plain import PixelRange, PlainClassifier
 
 Source = Path | str | bytes
 BATCH = 64  # quickest for the small networks, and under 1 GB for a pretrained one at 224 pixels
@@ -81,7 +81,7 @@ def evaluate(
     data: DataSource = "mnist",
     progress: Progress = lambda *_: None,
     *,
-    scale: Scale | None = None,
+    scale: PixelRange | None = None,
 ) -> Comparison:
     """Score model files, or their bytes, on the test images of `data`. Classes are matched by name.
 
@@ -114,7 +114,7 @@ def evaluate(
     return Comparison(data.name, test, tuple(evaluations))
 
 
-def _open_any(source: Source, data: DataSource, scale: Scale | None) -> Model:
+def _open_any(source: Source, data: DataSource, scale: PixelRange | None) -> Model:
     try:
         return open_classifier(source)
     except ForeignModelError:

@@ -12,9 +12,9 @@ from inkdigit.core.model_file import Model, ModelInfo, open_session
 from inkdigit.core.progress import notify
 from inkdigit.datasets import SIDE_PX, DataSource, Split, load_test_set, mnist
 
-Scale = Literal["unit", "bytes", "standard", "signed"]
+PixelRange = Literal["unit", "bytes", "standard", "signed"]
 # The mean and the deviation, of pixels from 0 to 1, by which each scale normalises them.
-SCALES: dict[Scale, tuple[float, float]] = {
+SCALES: dict[PixelRange, tuple[float, float]] = {
     "unit": (0, 1),
     "standard": (0.1307, 0.3081),
     "signed": (0.5, 0.5),
@@ -32,14 +32,14 @@ _TYPES = {
 class PlainClassifier(Model):
     """Gives such a file the interface of our own: pixels (N, 28, 28), 0 to 255, to probabilities."""
 
-    def __init__(self, source: Path | str | bytes, data: DataSource, scale: Scale | None) -> None:
+    def __init__(self, source: Path | str | bytes, data: DataSource, scale: PixelRange | None) -> None:
         """Its outputs are taken for the classes of `data` in counting order, or for the ten digits."""
         if scale not in (None, *SCALES):
             raise UsageError(f"there is no scale {scale!r}; choose from {', '.join(SCALES)}")
         self.name = "the model" if isinstance(source, bytes) else str(source)
         self._session = open_session(source if isinstance(source, bytes) else Path(source).read_bytes())
         self._read_input()
-        self._scale: Scale = scale or ("bytes" if self._type is np.uint8 else "unit")
+        self._scale: PixelRange = scale or ("bytes" if self._type is np.uint8 else "unit")
         known = load_test_set(data)
         outputs = self._scores(known.test.images[:1].astype(np.float32)).shape[1]
         labels = mnist.DIGITS if outputs == 10 and set(known.classes) <= set(mnist.DIGITS) else known.classes

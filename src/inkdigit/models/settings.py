@@ -52,7 +52,14 @@ def converted(name: str, value: Any, usual: Any) -> Any:
         except ValueError:
             if usual is not None:
                 raise UsageError(f"{name} must be a value like {usual!r}, not {value!r}") from None
-    return tuple(value) if isinstance(value, list) else value
+    if not is_plain(value):
+        raise UsageError(f"{name} must be a number, text, true, false, none or a list of those, not {value!r}")
+    return tuple(converted(name, item, "") for item in value) if isinstance(value, list | tuple) else value
+
+
+def is_plain(value: Any) -> bool:
+    """Return whether `value` can be typed as a setting, and stored as JSON."""
+    return all(map(is_plain, value)) if isinstance(value, list | tuple) else isinstance(value, int | float | str | None)
 
 
 def _settings_of(settings: Any) -> list[Field[Any]]:

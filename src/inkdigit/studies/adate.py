@@ -11,7 +11,7 @@ from inkdigit.models import get_recipe
 from inkdigit.studies.outputs import Output, Picture, Table, mean_fact, mean_text, percent_right, spread
 from inkdigit.studies.plan import Plan, Trial
 from inkdigit.studies.published import published
-from inkdigit.studies.store import Record, Store
+from inkdigit.studies.store import RunRecord, RunStore
 from inkdigit.studies.study import Study
 
 MODES = {f"highway-{mode}": mode for mode in ("tflearn", "highway", "plain")}
@@ -32,7 +32,7 @@ def trials(plan: Plan) -> Iterator[Trial]:
         yield Trial(model, "original", recipe, curve_points=points, profiled=True)
 
 
-def report(store: Store, data: Dataset) -> Iterator[Output]:
+def report(store: RunStore, data: Dataset) -> Iterator[Output]:
     """Yield the accuracies, the comparison of cost that the abstract promises, and the curves."""
     yield Table(
         "accuracy",
@@ -62,7 +62,7 @@ def report(store: Store, data: Dataset) -> Iterator[Output]:
     yield Picture("highway-against-plain", "Highway against plain layers", line_figure(panels) if panels else None)
 
 
-def _accuracy_row(model: str, runs: list[Record]) -> dict[str, str]:
+def _accuracy_row(model: str, runs: list[RunRecord]) -> dict[str, str]:
     def last(curve: str, scale: float = 1) -> str:
         return mean_text((run.facts["curves"][curve][-1] for run in runs), scale)
 
@@ -83,7 +83,7 @@ def _accuracy_row(model: str, runs: list[Record]) -> dict[str, str]:
     }
 
 
-def _cost_row(model: str, runs: list[Record]) -> dict[str, str]:
+def _cost_row(model: str, runs: list[RunRecord]) -> dict[str, str]:
     return {
         "Model": model,
         "Test accuracy, %": spread(runs, percent_right)["Mean"],
@@ -95,7 +95,7 @@ def _cost_row(model: str, runs: list[Record]) -> dict[str, str]:
     }
 
 
-def _mean_curves(runs: list[Record]) -> dict[str, list[float]]:
+def _mean_curves(runs: list[RunRecord]) -> dict[str, list[float]]:
     curves = [run.facts["curves"] for run in runs]
     return {name: np.mean([each[name] for each in curves], axis=0).tolist() for name in curves[0]}
 

@@ -17,7 +17,7 @@ STUDIES = {"tabik": tabik.STUDY, "adate": adate.STUDY, "shima": shima.STUDY, "mo
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class Selection:
     """What was asked for, as plain values. A user's classes cannot be sent to a worker, but their file's name can."""
 
     plan: Plan
@@ -30,7 +30,7 @@ class Grid:
     command: str = field(default_factory=lambda: secrets.token_hex(8))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Grid) and self.command == other.command
+        return isinstance(other, Selection) and self.command == other.command
 
     def __hash__(self) -> int:
         return hash(self.command)
@@ -45,7 +45,7 @@ class Loaded(NamedTuple):
 
 
 @lru_cache(maxsize=1)
-def load_grid(grid: Grid) -> Loaded:
+def load_grid(grid: Selection) -> Loaded:
     """Return what `grid` names."""
     if grid.file is None and grid.plan.study not in STUDIES:
         raise UsageError(f"there is no study {grid.plan.study!r}; choose from {', '.join(STUDIES)}, or a .toml file")

@@ -13,7 +13,7 @@ from inkdigit.studies import outputs
 from inkdigit.studies.outputs import NOT_RUN, Output, Picture, Table, mean_fact, mean_text, percent_right, spread
 from inkdigit.studies.plan import Plan, Trial
 from inkdigit.studies.published import published, published_confusion, published_rows
-from inkdigit.studies.store import Record, Store
+from inkdigit.studies.store import RunRecord, RunStore
 from inkdigit.studies.study import Study
 
 MODELS = {
@@ -37,7 +37,7 @@ def trials(plan: Plan) -> Iterator[Trial]:
     return (Trial(model, "original", recipe, identity=identity) for model, recipe in MODELS.items())
 
 
-def report(store: Store, data: Dataset) -> Iterator[Output]:
+def report(store: RunStore, data: Dataset) -> Iterator[Output]:
     """Yield the accuracy on each split, Tables III to V, and the curves."""
     yield Table(
         "accuracy",
@@ -88,11 +88,11 @@ def report(store: Store, data: Dataset) -> Iterator[Output]:
     yield Picture("state", "Gradient and validation failures of the first run", line_figure(state) if state else None)
 
 
-def _pool_confusion(run: Record) -> NDArray[np.int64]:
+def _pool_confusion(run: RunRecord) -> NDArray[np.int64]:
     return np.asarray(np.sum(list(run.facts["confusion"].values()), axis=0))
 
 
-def _accuracy_row(store: Store, model: str) -> dict[str, str]:
+def _accuracy_row(store: RunStore, model: str) -> dict[str, str]:
     runs = store.runs(model)
 
     def accuracy(confusions: list[NDArray[np.int64]]) -> str:

@@ -15,7 +15,7 @@ from inkdigit.datasets import Dataset
 from inkdigit.evaluation.figures import Tile, render, tile_figure
 from inkdigit.evaluation.metrics import Scores
 from inkdigit.evaluation.wording import NOTHING
-from inkdigit.studies.store import Record, Store
+from inkdigit.studies.store import RunRecord, RunStore
 
 NOT_RUN = "not run"
 MAX_GALLERY = 150
@@ -49,7 +49,7 @@ class Picture:
 Output = Table | Picture
 
 
-def write_outputs(title: str, quick_note: str, outputs: Iterable[Output], store: Store) -> list[Table]:
+def write_outputs(title: str, quick_note: str, outputs: Iterable[Output], store: RunStore) -> list[Table]:
     """Write every table and figure, and return the tables. The report shows only the rows that have been run."""
     plan = store.plan
     scale = "reduced" if plan.scale == "quick" else "changed" if plan.settings else "full"
@@ -85,7 +85,7 @@ def write_outputs(title: str, quick_note: str, outputs: Iterable[Output], store:
     return tables
 
 
-def _preamble(quick_note: str, store: Store) -> Iterable[str]:
+def _preamble(quick_note: str, store: RunStore) -> Iterable[str]:
     plan, runs = store.plan, store.records.values()
     if plan.scale == "quick":
         yield f"**Reduced scale: {quick_note} These results do not test the published ones.**"
@@ -102,7 +102,7 @@ def _preamble(quick_note: str, store: Store) -> Iterable[str]:
         yield f"**These runs diverged, and count in no figure: {', '.join(diverged)}.**"
 
 
-def spread(runs: Sequence[Record], percent_of: Callable[[Record], float], name: str = "Mean") -> dict[str, str]:
+def spread(runs: Sequence[RunRecord], percent_of: Callable[[RunRecord], float], name: str = "Mean") -> dict[str, str]:
     """Return the cells for how many runs there are, their mean and their standard deviation."""
     values = [percent_of(run) for run in runs]
     return {
@@ -112,7 +112,7 @@ def spread(runs: Sequence[Record], percent_of: Callable[[Record], float], name: 
     }
 
 
-def percent_right(run: Record) -> float:
+def percent_right(run: RunRecord) -> float:
     """Return a run's test accuracy, out of 100."""
     return float(100 * run.facts["test_accuracy"])
 
@@ -123,17 +123,17 @@ def mean_text(values: Iterable[float | None], scale: float = 1, decimals: int = 
     return f"{statistics.mean(present):.{decimals}f}" if present else NOTHING
 
 
-def mean_fact(runs: Sequence[Record], fact: str, scale: float = 1, decimals: int = 2) -> str:
+def mean_fact(runs: Sequence[RunRecord], fact: str, scale: float = 1, decimals: int = 2) -> str:
     """Return the mean of one fact over the runs that have it."""
     return mean_text((run.facts.get(fact) for run in runs), scale, decimals)
 
 
-def choosing_split(store: Store) -> str:
+def choosing_split(store: RunStore) -> str:
     """Return the split on which this study's protocol picks its best runs."""
     return "validation" if store.plan.protocol == "clean" else "test"
 
 
-def scores_on_test(store: Store, run: Record, data: Dataset) -> Scores:
+def scores_on_test(store: RunStore, run: RunRecord, data: Dataset) -> Scores:
     """Return a stored run's scores on the test images."""
     return Scores(store.array(run, "test"), data.test.labels, data.classes)
 

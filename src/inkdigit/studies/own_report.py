@@ -21,13 +21,13 @@ from inkdigit.studies.outputs import (
     spread,
 )
 from inkdigit.studies.plan import Trial
-from inkdigit.studies.store import Record, Store
+from inkdigit.studies.store import RunRecord, RunStore
 
 MAX_CURVES = 10
-Cells = dict[tuple[str, str], list[Record]]
+Cells = dict[tuple[str, str], list[RunRecord]]
 
 
-def report(grid: list[Trial], store: Store, data: Dataset) -> Iterator[Output]:
+def report(grid: list[Trial], store: RunStore, data: Dataset) -> Iterator[Output]:
     """Yield the accuracies, the tests, the curves and the errors of the cell that is best on validation images."""
     cells = {
         (cell.model, cell.variant): [
@@ -70,7 +70,7 @@ def report(grid: list[Trial], store: Store, data: Dataset) -> Iterator[Output]:
         yield Picture("errors", f"Errors of the first run of {' '.join(first)}", error_gallery(scores, data))
 
 
-def _accuracy_row(model: str, variant: str, runs: list[Record]) -> dict[str, str]:
+def _accuracy_row(model: str, variant: str, runs: list[RunRecord]) -> dict[str, str]:
     values, interval = list(map(percent_right, runs)), NOTHING
     if len(values) > 1:
         reach = stats.t.ppf((1 + CONFIDENCE_LEVEL) / 2, len(values) - 1) * stats.sem(values)

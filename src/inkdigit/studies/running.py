@@ -17,10 +17,10 @@ from inkdigit.core.pool import Pool, open_pool, usable_cores
 from inkdigit.core.progress import Progress
 from inkdigit.datasets import Dataset
 from inkdigit.models.recipe import NetworkRecipe
-from inkdigit.studies.grids import STUDIES, Grid, load_grid
+from inkdigit.studies.grids import STUDIES, Selection, load_grid
 from inkdigit.studies.outputs import Table, write_outputs
 from inkdigit.studies.plan import Plan
-from inkdigit.studies.store import Finished, Record, Store
+from inkdigit.studies.store import Finished, RunRecord, RunStore
 from inkdigit.studies.worker import Training, WorkerOptions, plan_trainings, train, train_on_one_core
 from inkdigit.training.devices import find_device
 
@@ -28,10 +28,10 @@ from inkdigit.training.devices import find_device
 WAIT_SECONDS = 0.25
 
 
-class Step(NamedTuple):
+class StudyProgress(NamedTuple):
     """How far a study has got."""
 
-    record: Record | None  # the run that has just been stored, or None at the start
+    record: RunRecord | None  # the run that has just been stored, or None at the start
     done: int
     total: int
     seconds_left: float | None  # None until a whole training has ended
@@ -48,7 +48,7 @@ def run_study(
     workers: int | None = None,
     cluster: str | None = None,
     keep_models: bool = False,
-    on_step: Callable[[Step], None] = lambda _: None,
+    on_step: Callable[[StudyProgress], None] = lambda _: None,
     progress: Progress | None = None,
 ) -> list[Table]:
     """Train the runs that `folder` lacks, store each as it ends, and return the tables written from all that it holds.
@@ -59,11 +59,11 @@ def run_study(
     file = Path(plan.study).absolute() if plan.study.lower().endswith(".toml") else None
     plan = replace(plan, study=file.name) if file else plan
     images = STUDIES[plan.study].quick_images if plan.scale == "quick" and plan.study in STUDIES else None
-    grid = Grid(plan, file, images, tuple(models), tuple(sets), seeds)
+    grid = Selection(plan, file, images, tuple(models), tuple(sets), seeds)
     study, trials, data = load_grid(grid)
     # A cluster's workers look for their own devices.
     on_gpu = device.startswith("cuda") if cluster else find_device(device).type != "cpu"
-    store = Store(Path(folder), plan)
+    store = RunStore(Path(folder), plan)
     if stale := [t.name for t in trials if t.name in store.records and store.records[t.name].identity != t.identity]:
         raise UsageError(
             f"{len(stale)} of the runs in {store.folder / 'runs'}, such as {stale[0]}, were trained with other code,"
@@ -82,12 +82,12 @@ def run_study(
         results = _pooled(trainings, options, cluster, workers, stacked=on_gpu)
 
     forecast = _Forecast(trainings, data, plan)
-    on_step(Step(None, sum(trial.name in store.records for trial in trials), len(trials), None))
+    on_step(StudyProgress(None, sum(trial.name in store.records for trial in trials), len(trials), None))
     with closing(results):  # An interrupt or a full disk stops the workers at once.
         for finished in results:
             store.save(finished)
             done = sum(trial.name in store.records for trial in trials)
-            on_step(Step(finished.record, done, len(trials), forecast.seconds_left(finished.record)))
+            on_step(StudyProgress(finished.record, done, len(trials), forecast.seconds_left(finished.record)))
     if not store.records:
         raise UsageError(f"{folder} holds no runs yet, and --seeds 0 trains none")
     return write_outputs(study.title, study.quick_note, study.outputs(store, data), store)
@@ -143,7 +143,7 @@ class _Forecast:
         self._samples: Counter[str] = Counter()
         self._seconds: Counter[str] = Counter()
 
-    def seconds_left(self, ended: Record) -> float | None:
+    def seconds_left(self, ended: RunRecord) -> float | None:
         if ended.name in self._left:
             model, samples = self._left.pop(ended.name)
             if not ended.diverged:

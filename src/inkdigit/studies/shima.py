@@ -12,7 +12,7 @@ from inkdigit.studies import outputs
 from inkdigit.studies.outputs import NOT_RUN, Output, Picture, Table, mean_fact, mean_text, percent_right, spread
 from inkdigit.studies.plan import Plan, Trial
 from inkdigit.studies.published import published, published_confusion
-from inkdigit.studies.store import Record, Store
+from inkdigit.studies.store import RunRecord, RunStore
 from inkdigit.studies.study import Study
 
 MODELS = ("alexnet-svm", "resnet18-svm")
@@ -28,7 +28,7 @@ def trials(plan: Plan) -> Iterator[Trial]:
             yield Trial(model, fraction, recipe, profiled=fraction == WHOLE, on_request=model != MODELS[0])
 
 
-def report(store: Store, data: Dataset) -> Iterator[Output]:
+def report(store: RunStore, data: Dataset) -> Iterator[Output]:
     """Yield Tables II and III and Figures 5 to 11 for each backbone that has runs."""
     for model in MODELS:
         if runs := [run for run in store.records.values() if run.model == model]:
@@ -41,15 +41,15 @@ def report(store: Store, data: Dataset) -> Iterator[Output]:
     yield Picture("figure-7", "Figure 7: each class's mean training image, and mean test image", tile_figure(means))
 
 
-def _test_error(run: Record) -> float:
+def _test_error(run: RunRecord) -> float:
     return 100 - percent_right(run)
 
 
-def _training_error(run: Record) -> float:
+def _training_error(run: RunRecord) -> float:
     return float(100 - 100 * run.facts["whole_training_set_accuracy"])
 
 
-def _fraction_outputs(store: Store, model: str, backbone: str, weights: str) -> Iterator[Output]:
+def _fraction_outputs(store: RunStore, model: str, backbone: str, weights: str) -> Iterator[Output]:
     cells = {fraction: store.runs(model, fraction) for fraction in FRACTIONS}
     rows = [
         {
@@ -74,7 +74,7 @@ def _fraction_outputs(store: Store, model: str, backbone: str, weights: str) -> 
     yield Picture(f"{model}-figures-8-9", f"Figures 8 and 9: error curves of {backbone}", figure)
 
 
-def _whole_pool_outputs(store: Store, data: Dataset, model: str, backbone: str) -> Iterator[Output]:
+def _whole_pool_outputs(store: RunStore, data: Dataset, model: str, backbone: str) -> Iterator[Output]:
     runs, split = store.runs(model, WHOLE), outputs.choosing_split(store)
     scores = {run: outputs.scores_on_test(store, run, data) for run in runs}
     best = scores[max(runs, key=lambda run: run.facts[f"{split}_accuracy"] or 0)] if runs else None

@@ -18,7 +18,7 @@ FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class RunRecord:
     """A finished run. `facts` are plain JSON values: its settings, accuracies, times, curves and versions."""
 
     name: str
@@ -43,12 +43,12 @@ class Record:
 class Finished:
     """What a worker sends back: the record, the class scores `validation` and `test`, and a model file if asked."""
 
-    record: Record
+    record: RunRecord
     arrays: dict[str, NDArray[np.float32]]
     model: bytes | None
 
 
-class Store:
+class RunStore:
     """The folder of one plan. Runs of the same plan from another machine can be copied into its runs/."""
 
     def __init__(self, folder: Path, plan: Plan) -> None:
@@ -62,12 +62,12 @@ class Store:
             raise UsageError(f"{folder} has other files in it; choose a new or empty folder")
         (folder / "runs").mkdir(parents=True, exist_ok=True)
 
-    def runs(self, model: str, variant: str = "original") -> list[Record]:
+    def runs(self, model: str, variant: str = "original") -> list[RunRecord]:
         """Return the stored runs of one cell that did not diverge, in the order of their seeds."""
         found = [record for record in self.records.values() if (record.model, record.variant) == (model, variant)]
         return sorted((record for record in found if not record.diverged), key=lambda record: record.seed)
 
-    def array(self, record: Record, name: str) -> NDArray[np.float32]:
+    def array(self, record: RunRecord, name: str) -> NDArray[np.float32]:
         """Return one of a run's arrays."""
         return _read(self._path(record), name)
 
@@ -81,14 +81,14 @@ class Store:
             np.savez_compressed(scratch, allow_pickle=False, record=np.bytes_(text), **finished.arrays)
         self.records[record.name] = record
 
-    def _path(self, record: Record) -> Path:
+    def _path(self, record: RunRecord) -> Path:
         return self.folder / "runs" / f"{record.name}.npz"
 
-    def _load(self, path: Path) -> Record:
+    def _load(self, path: Path) -> RunRecord:
         try:
             stored = json.loads(_read(path, "record").tobytes())
             check_version(path, stored.pop("format_version"), FORMAT_VERSION)
-            plan, record = Plan(**stored.pop("plan")), Record(**stored)
+            plan, record = Plan(**stored.pop("plan")), RunRecord(**stored)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise _damaged(path) from error
         if plan != self.plan:

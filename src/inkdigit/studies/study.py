@@ -7,7 +7,7 @@ from inkdigit.core.errors import UsageError
 from inkdigit.datasets import Dataset
 from inkdigit.studies.outputs import Output
 from inkdigit.studies.plan import Plan, Trial
-from inkdigit.studies.store import Store
+from inkdigit.studies.store import RunStore
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Study:
 
     title: str
     trials: Callable[[Plan], Iterator[Trial]]
-    outputs: Callable[[Store, Dataset], Iterator[Output]]
+    outputs: Callable[[RunStore, Dataset], Iterator[Output]]
     seeds: int = 5
     fixed: frozenset[str] = frozenset({"augment", "fraction", "mode", "scaling"})  # settings that the grid varies
     quick_note: str = ""  # how the quick scale differs from the paper, if there is one

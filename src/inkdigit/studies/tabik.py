@@ -17,7 +17,7 @@ from inkdigit.studies import outputs
 from inkdigit.studies.outputs import NOT_RUN, Output, Picture, Table, mean_fact, percent_right, spread
 from inkdigit.studies.plan import Plan, Trial
 from inkdigit.studies.published import published
-from inkdigit.studies.store import Record, Store
+from inkdigit.studies.store import RunRecord, RunStore
 from inkdigit.studies.study import Study
 
 
@@ -63,7 +63,7 @@ def trials(plan: Plan) -> Iterator[Trial]:
         yield from (trial(model, model, name) for name in (QUICK_SETS if plan.scale == "quick" else PAPER_SETS))
 
 
-def report(store: Store, data: Dataset) -> Iterator[Output]:
+def report(store: RunStore, data: Dataset) -> Iterator[Output]:
     """Yield Tables 7 to 12 and Figures 2 to 5."""
     yield Table(
         "elastic-modes",
@@ -92,11 +92,11 @@ def report(store: Store, data: Dataset) -> Iterator[Output]:
     yield from _error_pictures(store, data)
 
 
-def _mode(store: Store, usual: str) -> str:
+def _mode(store: RunStore, usual: str) -> str:
     return store.plan.settings.get("elastic", usual)
 
 
-def _elastic_row(store: Store, name: str, mode: str) -> dict[str, str]:
+def _elastic_row(store: RunStore, name: str, mode: str) -> dict[str, str]:
     runs = store.runs(ELASTIC_MODELS[mode], name)
     cells = {"Set": name, "Mode": _mode(store, mode), "Validation": mean_fact(runs, "validation_accuracy", 100)}
     return cells | spread(runs, percent_right, "Test") | {"Published": _published("lenet", name, "mean_accuracy_pct")}
@@ -107,12 +107,12 @@ def _published(model: str, name: str, metric: str) -> str:
     return published("tabik", model=column.model, budget=column.budget, preprocessing=name, metric=metric)
 
 
-def _accuracy_cells(store: Store, model: str, name: str) -> dict[str, str]:
+def _accuracy_cells(store: RunStore, model: str, name: str) -> dict[str, str]:
     cells = {"Model": model, "Set": name} | spread(store.runs(model, name), percent_right)
     return cells | {"Published": _published(model, name, "mean_accuracy_pct")}
 
 
-def _set_rows(store: Store, model: str) -> Iterator[dict[str, str]]:
+def _set_rows(store: RunStore, model: str) -> Iterator[dict[str, str]]:
     ranks = {runs[0].variant: str(rank) for rank, runs in enumerate(_ranked(store, model, "test")[:5], start=1)}
     for name in PAPER_SETS:
         runs = store.runs(model, name)
@@ -129,14 +129,14 @@ def _set_rows(store: Store, model: str) -> Iterator[dict[str, str]]:
         yield row
 
 
-def _ranked(store: Store, model: str, split: str) -> list[list[Record]]:
+def _ranked(store: RunStore, model: str, split: str) -> list[list[RunRecord]]:
     """Return the runs of each set that has some, the set with the best mean accuracy on `split` first."""
     fact = f"{split}_accuracy"
     cells = [runs for name in PAPER_SETS if (runs := store.runs(model, name)) and runs[0].facts[fact] is not None]
     return sorted(cells, key=lambda runs: -mean(run.facts[fact] for run in runs))
 
 
-def _ensemble(store: Store, data: Dataset, model: str, size: int, rule: Rule, split: str) -> Scores | None:
+def _ensemble(store: RunStore, data: Dataset, model: str, size: int, rule: Rule, split: str) -> Scores | None:
     """Return the test scores of the ensemble that is chosen on `split`, or None if too few sets have been run."""
     members = [
         max(runs, key=lambda run: run.facts[f"{split}_accuracy"]) for runs in _ranked(store, model, split)[:size]
@@ -146,7 +146,7 @@ def _ensemble(store: Store, data: Dataset, model: str, size: int, rule: Rule, sp
     return Scores(combine([store.array(run, "test") for run in members], rule), data.test.labels, data.classes)
 
 
-def _ensemble_row(store: Store, data: Dataset, model: str, size: int, rule: Rule) -> dict[str, str]:
+def _ensemble_row(store: RunStore, data: Dataset, model: str, size: int, rule: Rule) -> dict[str, str]:
     row = {"Model": model, "Members": str(size), "Rule": rule, "Sets run": str(len(_ranked(store, model, "test")))}
     for split in ("validation", "test"):
         scores = _ensemble(store, data, model, size, rule, split)
@@ -170,7 +170,7 @@ def _preprocessing_pictures(data: Dataset) -> Iterator[Picture]:
     yield Picture("figure-3", "Figure 3: each class's mean image, before and after centering", tile_figure(means))
 
 
-def _error_pictures(store: Store, data: Dataset) -> Iterator[Picture]:
+def _error_pictures(store: RunStore, data: Dataset) -> Iterator[Picture]:
     split = outputs.choosing_split(store)
     ensembles = {model: _ensemble(store, data, model, 5, "vote", split) for model in ("network3", "dropconnect")}
     wrong = [~scores.right for scores in ensembles.values() if scores]

@@ -16,9 +16,9 @@ from inkdigit.evaluation.anatomy import dissect
 from inkdigit.evaluation.evaluate import BATCH, open_classifier, predict
 from inkdigit.models.optimisers import Constant
 from inkdigit.models.recipe import NetworkRecipe
-from inkdigit.studies.grids import Grid, load_grid
+from inkdigit.studies.grids import Selection, load_grid
 from inkdigit.studies.plan import Trial
-from inkdigit.studies.store import Finished, Record
+from inkdigit.studies.store import Finished, RunRecord
 from inkdigit.training.devices import find_device
 from inkdigit.training.runs import Run, Trained, train_runs
 
@@ -44,7 +44,7 @@ class Training:
 class WorkerOptions:
     """What a worker needs beside its trainings. Only `checkpoints` touches its disk."""
 
-    grid: Grid
+    grid: Selection
     device: str
     checkpoints: Path | None
     keep_models: bool
@@ -102,9 +102,9 @@ def train_on_one_core(names: list[str], options: WorkerOptions, progress: Progre
         return list(train(trainings, options, progress))
 
 
-def _record(trial: Trial, facts: dict[str, Any]) -> Record:
+def _record(trial: Trial, facts: dict[str, Any]) -> RunRecord:
     facts = facts | {"settings": trial.recipe.settings(), "identity": trial.identity}
-    return Record(trial.name, trial.model, trial.variant, trial.seed, facts)
+    return RunRecord(trial.name, trial.model, trial.variant, trial.seed, facts)
 
 
 def _finished(trial: Trial, trained: Trained, keep_model: bool) -> Finished:

@@ -53,7 +53,7 @@ def train(
     `recipe` is a recipe or its name, an `nn.Module`, which is left as it is, or a class or function that makes one.
     The run starts from the weights in the model file `init`, if there is one.
     `augment`, `steps`, `epochs` and any other `settings` replace the recipe's own. With `out`, the model file is
-    written there, and the same call goes on where an interrupted one stopped. `curve_points` scores the validation
+    written there, and the same call resumes where an interrupted one stopped. `curve_points` scores the validation
     and test images so many times along the way, for the report's curves.
 
     >>> train("fast", steps=50).test_accuracy > 0.9
@@ -168,7 +168,7 @@ def _claimed(out: Path, data: DataSource, overwrite: bool) -> Iterator[None]:
 
 def _check_output(out: Path, data: DataSource, overwrite: bool) -> None:
     """Find out before training, not after it, that the model cannot be kept."""
-    source = None if isinstance(data, Dataset | tuple) or data == "mnist" else source_path(data)[0].resolve()
+    source = None if not isinstance(data, str | Path) or data == "mnist" else source_path(data)[0].resolve()
     if source and out.is_file() and out.resolve().is_relative_to(source) and out.suffix.lower() != ".onnx":
         raise UsageError(f"{out} is part of the data; choose another name for the model")
     if out.suffix.lower() == ".py":

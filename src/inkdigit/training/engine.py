@@ -67,11 +67,11 @@ class Engine(Protocol):
         ...
 
     def state(self) -> dict[str, torch.Tensor]:
-        """Return all that is needed to go on later, under any names. The loop stores it at once."""
+        """Return all that is needed to resume later, under any names. The loop stores it at once."""
         ...
 
     def load(self, state: dict[str, torch.Tensor]) -> None:
-        """Go on from what `state` returned for the same job. The tensors arrive on the CPU."""
+        """Resume from what `state` returned for the same job. The tensors arrive on the CPU."""
         ...
 
     def networks(self) -> list[torch.nn.Module]:

@@ -45,7 +45,7 @@ def train_runs(
 ) -> Iterator[Trained]:
     """Train every run on `data`, and yield each as it ends, which may be out of order.
 
-    With a `checkpoints` folder, the same call goes on where an interrupted one stopped. A checkpoint is deleted only
+    With a `checkpoints` folder, the same call resumes where an interrupted one stopped. A checkpoint is deleted only
     once the caller has asked for the result after it. `curve_points` scores the validation and test images at so many
     even steps, off the clock. A run that diverges is never yielded: it is an error, or is passed to `on_diverged`.
     `engine` is for tests and benchmarks that need a particular one.

@@ -14,7 +14,7 @@ from inkdigit.models.custom.files import is_reference, load_object
 from inkdigit.models.optimisers import AdamW, Muon, Optimiser, Sgd, Triangle
 from inkdigit.models.recipe import Architecture, NetworkRecipe, Recipe
 from inkdigit.models.registry import get_recipe
-from inkdigit.models.settings import NOT_A_SETTING, converted
+from inkdigit.models.settings import NOT_A_SETTING, converted, is_plain
 
 # A recipe or its name, `FILE.py:NAME`, a module, or a class or function that makes one.
 Trainable = str | Recipe | Architecture | nn.Module | Callable[..., nn.Module]
@@ -99,10 +99,7 @@ class OwnRecipe(NetworkRecipe):
             f"network.{name}" if name in taken else name: given.get(name, default)
             for name, parameter in _parameters(self.network.source).items()
             if name not in CLASS_COUNT_NAMES | CHANNEL_NAMES
-            and isinstance(
-                default := None if parameter.default is parameter.empty else parameter.default,
-                int | float | str | tuple | list | None,
-            )
+            and is_plain(default := None if parameter.default is parameter.empty else parameter.default)
         }
 
 

@@ -109,7 +109,7 @@ class NetworkPoint:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SolverResult:
     """The weights with the best validation loss, and how they were reached. Curves start at epoch 0."""
 
     layers: Layers
@@ -126,7 +126,7 @@ def fit_network(
     epochs: int,
     max_failures: int,
     on_epoch: Callable[[int], None],
-) -> Outcome:
+) -> SolverResult:
     """Train until a stopping rule holds. Each of `watched` gets a loss curve, and only "validation" steers."""
     first = NetworkPoint(start, train, start.hidden_sums(train.features), None)
     curves: dict[str, list[float]] = {}
@@ -144,9 +144,9 @@ def fit_network(
             curves.setdefault(name, []).append(value)
         on_epoch(epoch)
         if failures >= max_failures:
-            return Outcome(best, best_epoch, "validation", curves)
+            return SolverResult(best, best_epoch, "validation", curves)
         if epoch >= epochs:
-            return Outcome(best, best_epoch, "epochs", curves)
+            return SolverResult(best, best_epoch, "epochs", curves)
         if row["gradient_norm"] < SMALLEST_GRADIENT:
             break
-    return Outcome(best, best_epoch, "gradient", curves)
+    return SolverResult(best, best_epoch, "gradient", curves)

@@ -1,4 +1,4 @@
-"""Extracts a backbone's features a batch at a time, into files that later runs find again and go on from."""
+"""Extracts a backbone's features a batch at a time, into files that later runs find again and resume."""
 
 import copy
 import hashlib

@@ -19,7 +19,7 @@ WORD_BITS = 32
 share(mix, draw)
 
 
-class Dropout(Layer):
+class MaskedValues(Layer):
     """Drops values or whole channels in place, and scales the rest."""
 
     def __init__(self, program: Program, updater: Updater, source: Maps, keys: Offsets, operation: Drop) -> None:
@@ -43,7 +43,7 @@ class Dropout(Layer):
             self.program.add(lane, drop, data[samples], units, keys, self.gain, self.threshold, len(keys), len(units))
 
 
-class DropConnect(Dense):
+class MaskedDense(Dense):
     """A dense layer, with its bias, in which every sample keeps its own half of the weights."""
 
     def __init__(self, program: Program, updater: Updater, source: Maps, keys: Offsets, module: nn.Linear) -> None:

@@ -35,7 +35,7 @@ class Pad:
 
 
 @dataclass(frozen=True)
-class Pool:
+class Subsample:
     """The largest or the mean value of each square window."""
 
     size: int
@@ -79,7 +79,7 @@ class Drop:
 
 
 # A module stands for itself where it has kernels of its own, as DropConnect and the highway blocks do.
-Operation = Convolve | Pad | Pool | Linear | Normalise | Apply | Drop | nn.Module
+Operation = Convolve | Pad | Subsample | Linear | Normalise | Apply | Drop | nn.Module
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ import numpy as np
 
 from inkdigit.training.cpu import routines
 from inkdigit.training.cpu.layer import Layer, Maps
-from inkdigit.training.cpu.operations import Pool
+from inkdigit.training.cpu.operations import Subsample
 from inkdigit.training.cpu.program import Floats, Offsets, Program, zeros
 from inkdigit.training.cpu.updates import Updater
 from inkdigit.training.cpu.vectors import WIDTH, if_greater, load, splat, store
@@ -13,7 +13,7 @@ from inkdigit.training.cpu.vectors import WIDTH, if_greater, load, splat, store
 class Pooling(Layer):
     """The largest or the mean value of each window."""
 
-    def __init__(self, program: Program, updater: Updater, source: Maps, pool: Pool) -> None:
+    def __init__(self, program: Program, updater: Updater, source: Maps, pool: Subsample) -> None:
         super().__init__(program, updater, source)
         side = source.values.shape[1]
         starts = np.arange(0, min(side, side - pool.size + (pool.stride if pool.round_up else 1)), pool.stride)

@@ -149,7 +149,7 @@ class _Recorder(TorchFunctionMode):
         ceil_mode: bool = False,
         return_indices: bool = False,
     ) -> None:
-        self._pool(ops.Pool(_square(kernel_size), _square(stride or kernel_size), ceil_mode), padding, dilation)
+        self._pool(ops.Subsample(_square(kernel_size), _square(stride or kernel_size), ceil_mode), padding, dilation)
 
     def on_avg_pool2d(
         self,
@@ -161,12 +161,12 @@ class _Recorder(TorchFunctionMode):
         divisor_override: int | None = None,
     ) -> None:
         require(not ceil_mode and not divisor_override, "has an average pool with unusual arguments")
-        self._pool(ops.Pool(_square(kernel_size), _square(stride or kernel_size), average=True), padding)
+        self._pool(ops.Subsample(_square(kernel_size), _square(stride or kernel_size), average=True), padding)
 
     def on_adaptive_avg_pool2d(self, output_size: Any) -> None:
         size, rest = divmod(self.shape[-1], _square(output_size))
         require(not rest, "has an adaptive pool with uneven windows")
-        self._pool(ops.Pool(size, size, average=True))
+        self._pool(ops.Subsample(size, size, average=True))
 
     def on_linear(self, weight: Tensor, bias: Any = None) -> None:
         require(self.current.ndim == 2, "applies a dense layer to values that it has not flattened")
@@ -246,7 +246,7 @@ class _Recorder(TorchFunctionMode):
         require(not isinstance(other, Tensor), "is not one chain of layers")
         self.on_sub(-other)
 
-    def _pool(self, pool: ops.Pool, padding: Any = 0, dilation: Any = 1) -> None:
+    def _pool(self, pool: ops.Subsample, padding: Any = 0, dilation: Any = 1) -> None:
         self._require_maps()
         require(_square(padding) == 0 and _square(dilation) == 1, "has a padded or dilated pool")
         self._add(pool)

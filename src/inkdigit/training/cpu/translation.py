@@ -13,7 +13,7 @@ from inkdigit.training.cpu.convolution import Convolution, Frame, PooledConvolut
 from inkdigit.training.cpu.dense import Dense
 from inkdigit.training.cpu.highway import Block
 from inkdigit.training.cpu.layer import Layer, Maps
-from inkdigit.training.cpu.masks import DropConnect, Dropout
+from inkdigit.training.cpu.masks import MaskedDense, MaskedValues
 from inkdigit.training.cpu.operations import Operation, require
 from inkdigit.training.cpu.pooling import Pooling
 from inkdigit.training.cpu.program import Offsets, Program
@@ -54,7 +54,7 @@ def translate(
         if isinstance(operation, ops.Pad):
             add(Frame, operation.border_px)
         elif isinstance(operation, ops.Convolve):
-            if isinstance(pool := take(ops.Pool(2, 2), ops.Pool(2, 2, round_up=True)), ops.Pool):
+            if isinstance(pool := take(ops.Subsample(2, 2), ops.Subsample(2, 2, round_up=True)), ops.Subsample):
                 add(PooledConvolution, operation, pool.round_up)
             else:
                 add(Convolution, operation)
@@ -63,13 +63,13 @@ def translate(
             add(Dense, operation.weight)
             add_bias(operation.bias)
         elif isinstance(operation, DropConnectLayer):
-            add(DropConnect, next(unused_keys), operation)
+            add(MaskedDense, next(unused_keys), operation)
             add(Activation, None, True)
         elif isinstance(operation, HighwayBlock):
             require(source().channels == (CHANNELS if layers else 1), "has a highway block in an unusual place")
             add(Block, operation)
         elif isinstance(operation, ops.Drop):
-            add(Dropout, next(unused_keys), operation)
+            add(MaskedValues, next(unused_keys), operation)
         else:
             require(source().gradient is not None, "starts with neither a convolution nor a dense layer")
             if isinstance(operation, ops.Normalise):
@@ -78,7 +78,7 @@ def translate(
             elif operation == RELU:
                 add(Activation, None, True)
             else:
-                add(Pooling if isinstance(operation, ops.Pool) else Pointwise, operation)
+                add(Pooling if isinstance(operation, ops.Subsample) else Pointwise, operation)
     # Kernels check no bounds.
     fits = source().gradient is not None and source().features == source().channels == updater.job.class_count
     require(fits, "does not end in one channel for each class")
@@ -90,7 +90,7 @@ def _pools_first(operations: Iterable[Operation]) -> list[Operation]:
     ordered: list[Operation] = []
     for operation in operations:
         place = len(ordered)
-        if isinstance(operation, ops.Pool) and not operation.average:
+        if isinstance(operation, ops.Subsample) and not operation.average:
             while place and (
                 isinstance(last := ordered[place - 1], ops.Apply) or (isinstance(last, ops.Drop) and last.channels)
             ):

@@ -20,7 +20,7 @@ WORD_BITS = 32
 
 
 @dataclass(eq=False, kw_only=True)
-class Layer:
+class StackedLayer:
     """A convolution with its pooling, or a dense layer, which is a convolution over all of its input."""
 
     name: str
@@ -60,16 +60,16 @@ class Layer:
         return values[:, : -self.units].unflatten(1, (self.units, self.fan_in)), values[:, -self.units :]
 
 
-def empty_layers(job: TrainingJob, momentum: bool) -> list[Layer]:
+def empty_layers(job: TrainingJob, momentum: bool) -> list[StackedLayer]:
     """Return the layers of the job's network, with room for every run and all values zero."""
-    layers: list[Layer] = []
+    layers: list[StackedLayer] = []
     side, channels = job.side_px, 1
     for name, module in job.members[0].network.named_children():
         if isinstance(module, nn.Conv2d | nn.Linear):
             kernel = module.kernel_size[0] if isinstance(module, nn.Conv2d) else side
             units = math.ceil(len(module.weight) / ALIGNMENT) * ALIGNMENT
             values = torch.zeros(len(job.members), units * (kernel**2 * channels + 1), device=job.device)
-            layer = Layer(
+            layer = StackedLayer(
                 name=name,
                 side=side,
                 kernel=kernel,
@@ -94,7 +94,7 @@ def empty_layers(job: TrainingJob, momentum: bool) -> list[Layer]:
     return layers
 
 
-def forward(layer: Layer, values: Tensor, inputs: Tensor, keys: Tensor) -> Tensor:
+def forward(layer: StackedLayer, values: Tensor, inputs: Tensor, keys: Tensor) -> Tensor:
     """Return a layer's training outputs (runs, batch, side * side * units) for the parameters `values`."""
     runs, batch = inputs.shape[:2]
     weights, biases = layer.split(values)
@@ -116,13 +116,13 @@ def forward(layer: Layer, values: Tensor, inputs: Tensor, keys: Tensor) -> Tenso
     return outputs
 
 
-def unit_masks(layer: Layer, keys: Tensor) -> Tensor:
+def unit_masks(layer: StackedLayer, keys: Tensor) -> Tensor:
     """Return the units that dropout keeps for each example, (runs, batch, units)."""
     words: Tensor = draw(draw(keys, layer.mask_number)[..., None], torch.arange(layer.units, device=keys.device))
     return words >= layer.drop_below
 
 
-def weight_masks(layer: Layer, keys: Tensor) -> Tensor:
+def weight_masks(layer: StackedLayer, keys: Tensor) -> Tensor:
     """Return each example's DropConnect mask, (runs, batch, units, bits). The bit after the weights' is the bias's."""
     with keys.device:
         counters = torch.arange(layer.fan_in // WORD_BITS + 1) * layer.real_units + torch.arange(layer.units)[:, None]
