@@ -107,6 +107,14 @@ def test_a_job_is_taken_up_again_and_reads_only_what_is_new(tmp_path, pages_read
     assert Pile(scans.rename(tmp_path / "moved")).read_to_the_end().rows()[0].text == "71"
 
 
+def test_a_template_that_is_named_is_used_from_then_on_and_checks_what_is_typed(ruled, tmp_path):
+    scans, template = ruled.parent / "scans", ruled.parent / "forms/exam.toml"
+    assert inkdigit("review", scans, "--template", template, "--export", tmp_path / "checked.csv")[0] == 0
+    (job := Pile(scans).read_to_the_end()).correct(1, "120")
+    assert [row.status for row in job.rows()[6:]] == ["failed"] * 3  # the torn sheet
+    assert "120 is outside 0 to 20" in job.row(1).reason
+
+
 def test_a_zip_is_a_job_whose_crops_can_be_shown(tmp_path):
     with zipfile.ZipFile(tmp_path / "scans.zip", "w") as archive:
         archive.write(write_fields(tmp_path / "loose", "17") / "17.png", "a/17.png")

@@ -57,7 +57,8 @@ def command(
     # Opening makes many objects and no garbage; at the default threshold, looking for some takes a tenth of the time.
     gc.set_threshold(200_000)
     from inkdigit.review.job import Job
-    from inkdigit.review.pile import Pile, is_named_as_scan
+    from inkdigit.review.pile import Pile
+    from inkdigit.review.uploads import is_named_as_scan
 
     subject: Job | Pile | None = None
     if source and (source.is_dir() or (source.is_file() and is_named_as_scan(source.name))):

@@ -109,7 +109,7 @@ def _from_cells(cells: dict[str, str]) -> Result:
         type=cells.get("type", ""),
         value=cells.get("value", ""),
         read_with=cells.get("read_with", ""),
-        listed=_listed(cells.get("listed", "")),
+        listed=_listed(cells["listed"]) if cells.get("listed") else (),
         table=table,
         row=row,
         column=column,
@@ -121,7 +121,7 @@ def _from_cells(cells: dict[str, str]) -> Result:
 
 
 def _listed(text: str) -> tuple[tuple[str, str], ...]:
-    if not isinstance(cells := json.loads(text or "{}"), dict):
+    if not isinstance(cells := json.loads(text), dict):
         raise ValueError(f"{text!r} stands where a list's columns belong")
     return tuple((heading, str(cell)) for heading, cell in cells.items())
 

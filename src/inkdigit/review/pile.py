@@ -4,37 +4,35 @@ All that the job makes is kept in one hidden folder, which `read` passes over: i
 so far and their corrections. So it is taken up again after a restart, and reads only the scans that are new.
 """
 
-import filecmp
 import hashlib
 import json
 import os
 import shlex
-import shutil
 import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
-from itertools import chain, count
-from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
+from itertools import count
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal
 
 from inkdigit import __version__
-from inkdigit.core.errors import InkdigitError, UsageError, check_version
+from inkdigit.core.errors import InkdigitError, check_version
 from inkdigit.core.files import write_atomically
-from inkdigit.core.folders import SUFFIXES, is_hidden, picture_files
+from inkdigit.core.folders import picture_files
 from inkdigit.core.pool import usable_cores
 from inkdigit.reading.results import Result
 from inkdigit.review.job import Job
 from inkdigit.review.store import Store
+from inkdigit.review.uploads import keep_scan
 
 if TYPE_CHECKING:
     from inkdigit.reading.batches import Batch
+    from inkdigit.reading.batches.worker import PageReader
     from inkdigit.reading.reader import Reader
 
 FORMAT_VERSION = 1
 FOLDER_NAME = ".inkdigit"
-SCAN_SUFFIXES = (*sorted(SUFFIXES), ".zip")
 _MOSTLY = 2 / 3  # of the pages must be one form, or a template would fail more of them than it helps
 _PUBLISH_EVERY_S = 2.0
 _RESULTS_A_SECOND = 1000  # a long pile is published less often, as the page loads all of it each time
@@ -103,22 +101,7 @@ class Pile:
 
     def add(self, name: str, content: IO[bytes]) -> bool:
         """Keep a scan under `name`, which may have folders. Return False if the job has that file already."""
-        parts = PurePosixPath(name.replace("\\", "/").replace(":", "_")).parts
-        if not is_named_as_scan(name) or not name.isprintable() or any(is_hidden(one) or "/" in one for one in parts):
-            raise UsageError("it is not named as a picture or PDF")
-        wanted = self._inbox.joinpath(*parts)
-        wanted.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=self.folder) as scratch:
-            with (copy := Path(scratch, "scan")).open("wb") as stream:
-                shutil.copyfileobj(content, stream)
-            # Scanners use the same names again and again, so a name that is taken is numbered.
-            for path in chain([wanted], (wanted.with_stem(f"{wanted.stem} ({number})") for number in count(2))):
-                if not path.exists():
-                    shutil.move(copy, path)
-                    return True
-                if filecmp.cmp(copy, path, shallow=False):
-                    break
-        return False
+        return keep_scan(name, content, self._inbox, scratch_in=self.folder)
 
     def read(self) -> None:
         """Start to read whatever has not been read with the present template and model."""
@@ -142,6 +125,8 @@ class Pile:
 
     def read_to_the_end(self) -> Job:
         """Read here and now, and return the results."""
+        self.stop()
+        self._stopping.clear()
         self._read()
         if not self.results_path.exists():
             raise InkdigitError(f"{self.source} holds no pictures")
@@ -187,13 +172,13 @@ class Pile:
         if not self._settings.is_chosen and self._settings.finished != self._state_of(batch, files):
             self._learn(sources, reader)
         finish: Callable[[Iterable[Result]], Iterable[Result]] = iter
-        page_reader: Any = reader
+        page_reader: PageReader = reader
         if self.template:
             from inkdigit.forms.reader import FormReader
 
-            page_reader = FormReader(self.template, reader)
-            finish = page_reader.finish
-            files += [self.template, page_reader.template.reference, *page_reader.template.lists]
+            page_reader = form = FormReader(self.template, reader)
+            finish = form.finish
+            files += [self.template, form.template.reference, *form.template.lists]
         # One core is left to the page.
         batch = Batch(sources, page_reader, workers=max(1, usable_cores() - 1))
         self._total, self._skipped = len(batch.parts), batch.skipped
@@ -277,11 +262,6 @@ class Pile:
     def _save(self, **changes: Any) -> None:
         self._settings = replace(self._settings, **changes)
         write_atomically(self.folder / "job.json", json.dumps(asdict(self._settings), indent=1))
-
-
-def is_named_as_scan(name: str) -> bool:
-    """Return whether `name` ends as that of a picture, a PDF or a zip of them does."""
-    return name.lower().endswith(SCAN_SUFFIXES)
 
 
 def earlier_piles(home: Path) -> list[Path]:

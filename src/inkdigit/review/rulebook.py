@@ -74,10 +74,13 @@ class Rulebook:
         from inkdigit.forms.piles import forms_by_name
         from inkdigit.forms.template import load_template
 
-        self._stamps |= {path: _modified_ns(path) for path in paths}
+        self._watch(paths)
         templates = [load_template(path) for path in paths]
-        self._stamps |= {path: _modified_ns(path) for template in templates for path in template.lists}
+        self._watch([path for template in templates for path in template.lists])
         return forms_by_name(templates)
+
+    def _watch(self, paths: list[Path]) -> None:
+        self._stamps = self._stamps | {path: _modified_ns(path) for path in paths}  # another thread may be iterating
 
     def _rules(self, options: dict[str, str]) -> "Rules | None":
         if not options.keys() - {"max_error"}:
@@ -85,12 +88,12 @@ class Rulebook:
         from inkdigit.core.lists import read_list
         from inkdigit.reading.rules import Rules, parse_range
 
+        choices = [self._folders[0] / options["choices"]] if "choices" in options else []
+        self._watch(choices)
         return Rules(
             pattern=options.get("pattern"),
             range=parse_range(options["range"]) if "range" in options else None,
-            choices=read_list(self._folders[0] / name, options.get("choices_column"))
-            if (name := options.get("choices"))
-            else None,
+            choices=read_list(choices[0], options.get("choices_column")) if choices else None,
             luhn="luhn" in options,
         )
 

@@ -10,13 +10,13 @@ from werkzeug.exceptions import HTTPException, NotFound
 
 from inkdigit.core.errors import InkdigitError
 from inkdigit.review import guards
-from inkdigit.review.pile import SCAN_SUFFIXES
 from inkdigit.review.routes.checking import CheckingRoutes
 from inkdigit.review.routes.replies import Plain
 from inkdigit.review.routes.scans import ScansRoutes
 from inkdigit.review.routes.templates import TemplateRoutes
 from inkdigit.review.routes.trying import TryingRoutes
 from inkdigit.review.tuning import can_tune
+from inkdigit.review.uploads import SCAN_SUFFIXES
 from inkdigit.review.workspace import Workspace
 
 MAX_UPLOAD_BYTES = 256_000_000

@@ -109,6 +109,15 @@ class Workspace:
             self.pile.choose_model(model)
         self._reader = None
 
+    def use_template(self, path: Path) -> None:
+        """Read the pile again with a template that has been saved, or check results against it if it is theirs."""
+        if self.pile:
+            self.pile.choose_template(path)
+            self.pile.read()
+        elif self.job:
+            with self.lock:
+                self.job, self.opening = self.job.reopened(), self.opening + 1
+
     def start_tuning(self) -> None:
         """Tune the reader on the rows that have been checked, unless that is under way."""
         if not (self.tuning and self.tuning.is_running):

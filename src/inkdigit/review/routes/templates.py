@@ -59,10 +59,8 @@ class TemplateRoutes:
             path = self._templates().save(self._draft(), name, self._workspace.reader(), replacing)
         except TemplateExistsError as error:
             return {"error": str(error), "revision": error.revision}, 409
-        if pile := self._workspace.pile:
-            pile.choose_template(path)
-            pile.read()
-        return self._described(self._workspace.templates(path)) | {"is_reading": pile is not None}, 200
+        self._workspace.use_template(path)
+        return self._described(self._workspace.templates(path)) | {"is_reading": self._workspace.pile is not None}, 200
 
     def add_list(self) -> Plain:
         """Keep an uploaded list of choices beside the template."""
