@@ -44,7 +44,7 @@ class Warp(NamedTuple):
     shifts: Points
     weights: Picture
 
-    def __call__(self, points: Points) -> Points:
+    def to_page(self, points: Points) -> Points:
         """Return where `points` of the reference lie on the page."""
         return moved(self.matrix, points + _average(self.shifts, _nearness(self.landmarks, points) * self.weights))
 
@@ -207,7 +207,8 @@ class Aligner:
         needed = _SURE_SHARE_OF_BLANK if self._is_blank else _SURE_SHARE_OF_FILLED
         share = float(np.count_nonzero(likeness) / in_view.sum())
         boxes = [
-            box if backed else None for box, backed in zip(warp(corners).reshape(-1, 4, 2), is_backed, strict=True)
+            box if backed else None
+            for box, backed in zip(warp.to_page(corners).reshape(-1, 4, 2), is_backed, strict=True)
         ]
         return Placement(boxes, bool(is_backed.all() and share >= needed), share, warp)
 

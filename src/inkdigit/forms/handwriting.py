@@ -72,7 +72,7 @@ def _holding(faint: Picture, clear: Picture) -> Picture:
     count, labels = cv2.connectedComponents(faint.astype(np.uint8))
     held: Picture = np.bincount(labels[clear], minlength=count) >= _SMALLEST_MARK_PX
     held[0] = False
-    return held[labels]  # type: ignore[no-any-return]
+    return held.take(labels.astype(np.intp))
 
 
 @cache

@@ -31,13 +31,13 @@ def darkness_of(grey: Picture) -> Picture:
 def register(
     grey: Picture, to_page: Callable[[Points], Points], shape: tuple[int, ...], blank: Picture | None = None
 ) -> Registered:
-    """Return a page in a frame of `shape`. Given the darkness of the `blank` form, bend it until the print coincides."""
+    """Return a page in a frame of `shape`. Given the `blank` form's darkness, bend it until the print coincides."""
     places = _dense(to_page, shape)
     reduced, to_reduced = resized(grey, min(1.0, 1.2 / pixel_size(places)))
 
     def seen() -> Picture:
         on_reduced = cv2.transform(places, to_reduced[:2])
-        return cv2.remap(reduced, on_reduced, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload,no-any-return]
+        return cv2.remap(reduced, on_reduced, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
     first = seen()
     if dark_on_light(first) is not first:
@@ -47,7 +47,7 @@ def register(
     if blank is not None:
         places = _followed(places, _flow(blank, darkness))
         darkness = _darkness(seen(), paper)
-    in_view = cv2.inRange(places, (0, 0), (grey.shape[1] - 1, grey.shape[0] - 1)) > 0  # type: ignore[call-overload]
+    in_view = cv2.inRange(places, (0, 0), (grey.shape[1] - 1, grey.shape[0] - 1)) > 0
     return Registered(darkness * in_view, places, in_view)
 
 
@@ -92,7 +92,7 @@ def _flow(blank: Picture, darkness: Picture) -> Picture:
 
     Only the blank's gradients count, so handwriting on bare paper pulls at nothing.
     """
-    flow = np.zeros((2, 2, 2), np.float32)
+    flow: Picture = np.zeros((2, 2, 2), np.float32)
     for factor in dict.fromkeys(_REFINEMENTS):
         ours, theirs = (cv2.GaussianBlur(resized(each, 1 / factor)[0], (0, 0), 1.0) for each in (blank, darkness))
         window = 0.025 * ours.size**0.5
@@ -114,4 +114,4 @@ def _flow(blank: Picture, darkness: Picture) -> Picture:
 def _followed(picture: Picture, flow: Picture) -> Picture:
     """Return `picture` with each pixel taken from where `flow` points."""
     flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
-    return cv2.remap(picture, flow, None, flags, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload,no-any-return]
+    return cv2.remap(picture, flow, None, flags, borderMode=cv2.BORDER_REPLICATE)

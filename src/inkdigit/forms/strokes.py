@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -16,11 +17,13 @@ BESIDE = "there is writing beside the box"
 _SPECK = 0.12
 _DIGIT = 0.25  # the least height of one
 _REACH = (2.5, 0.8)  # how far across and down from a box its writing is looked for
+_CLINGING = 0.8  # of a stroke
 _LEAST_INSIDE = 0.25  # of a stroke, for it to be the box's
 # As shares of the writing's height:
 _SAME_NUMBER, _MAYBE_SAME_NUMBER = 0.55, 1.0  # the gap to the next digit
 _CROWDED = 0.3
-_FLAT = 0.35
+_FLAT = 0.28
+_TAIL = 0.3  # what is left of a flourish, since the foot of a 2 begins like one
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,7 @@ class Place:
 
     def holds(self, local: Points) -> Picture:
         """Return whether each point of this frame is inside the box."""
-        inside: Picture = ((local >= -0.5) & (local < (self.width - 0.5, self.height - 0.5))).all(axis=1)
-        return inside
+        return np.asarray(((local >= -0.5) & (local < (self.width - 0.5, self.height - 0.5))).all(axis=1))
 
 
 @dataclass
@@ -71,8 +73,9 @@ def bounds_of(points: Points) -> Picture:
     return np.concatenate([points.min(axis=0), points.max(axis=0) + 1])
 
 
-def assign(strokes: Sequence[Points], places: Sequence[Place]) -> list[Writing]:
-    """Return the writing of each field."""
+def assign(strokes: Sequence[Points], places: Sequence[Place], wording: Picture) -> list[Writing]:
+    """Return the writing of each field. `wording` masks the form's print other than its lines."""
+    labelled = cv2.dilate(wording.astype(np.uint8), np.ones((11, 11)))
     writings = [Writing() for _ in places]
     boxes = np.array([bounds_of(place.outline) for place in places])
     reach = np.array([place.height for place in places])[:, None] * _REACH
@@ -81,7 +84,10 @@ def assign(strokes: Sequence[Points], places: Sequence[Place]) -> list[Writing]:
     for number, stroke in enumerate(strokes):
         bounds = bounds_of(stroke)
         gaps = np.maximum(boxes[:, :2] - bounds[2:], bounds[:2] - boxes[:, 2:])
-        if not _give(stroke, [(places[index], writings[index]) for index in np.flatnonzero((gaps < 0).all(axis=1))]):
+        touched = np.flatnonzero((gaps < 0).all(axis=1)).tolist()
+        is_given = _give(stroke, [(places[index], writings[index]) for index in touched])
+        # What clings to a label is more likely a trace of its print than a digit.
+        if not is_given and labelled[stroke[:, 1], stroke[:, 0]].mean() < _CLINGING:
             loose.add(number)
             for index in np.flatnonzero((gaps < reach).all(axis=1)):
                 near[index].append(number)
@@ -117,13 +123,19 @@ def _give(stroke: Points, touched: list[tuple[Place, Writing]]) -> bool:
         share for share in sharers if (share[2] & ~most).sum() > 0.5 * share[2].sum()
     ]  # and not boxes that overlap
     if rivals:
-        for _, theirs, inside, _ in (shares[0], *rivals):
-            theirs.strokes.append(stroke[inside])
-            theirs.doubt = RUNS_OVER
+        pieces = [
+            stroke[inside][_without_tails(own.local(stroke[inside]), own, both_sides=True)]
+            for own, _, inside, _ in (shares[0], *rivals)
+        ]
+        bounds = np.array(sorted(bounds_of(piece).tolist() for piece in pieces))
+        are_apart = (bounds[1:, 0] - bounds[:-1, 2]).min() > _CROWDED * (bounds[:, 3] - bounds[:, 1]).max()
+        for (_, theirs, _, _), piece in zip((shares[0], *rivals), pieces, strict=True):
+            theirs.strokes.append(piece)
+            theirs.doubt = theirs.doubt if are_apart else RUNS_OVER
         return True
     local = place.local(stroke)
     is_huge = np.ptp(local[:, 1]) > 1.8 * place.height
-    if is_huge or most.mean() < _LEAST_INSIDE:
+    if is_huge or most.mean() < _LEAST_INSIDE or not -0.1 < local[:, 1].mean() / place.height < 1.1:
         if is_sizeable and (is_huge or np.ptp(local[most, 0]) > _DIGIT * place.height):
             writing.strokes.append(stroke[most])
             writing.doubt = RUNS_OUT
@@ -135,18 +147,25 @@ def _give(stroke: Points, touched: list[tuple[Place, Writing]]) -> bool:
     return True
 
 
-def _without_tails(local: Points, place: Place) -> Picture:
-    """Return which pixels of a stroke are not a flourish that trails out of the box, and would read as a minus."""
-    kept = np.ones(len(local), bool)
-    for outside in (local[:, 0] < 0, local[:, 0] > place.width):
-        if outside.any() and np.ptp(local[outside, 1]) < _FLAT * np.ptp(local[:, 1]):
-            kept &= ~outside
-    return kept if kept.any() else ~kept
+def _without_tails(local: Points, place: Place, *, both_sides: bool = False) -> Picture:
+    """Return which pixels of a stroke are not a flat flourish that trails out of the box, and would read as a minus."""
+    kept, height = np.ones(len(local), bool), np.ptp(local[:, 1]) + 1
+    for inwards, edge in ((-local[:, 0], -place.width), (local[:, 0], 0))[: 1 + both_sides]:
+        order = np.argsort(inwards)
+        heights = np.maximum.accumulate(local[order, 1]) - np.minimum.accumulate(local[order, 1])
+        if inwards.min() < edge + 3 and height >= _DIGIT * place.height:
+            body = inwards[order[np.argmax(heights > _FLAT * height)]]
+            kept &= inwards >= body - _TAIL * height
+    return kept
 
 
 def _without_specks(strokes: list[Points], place: Place) -> list[Points]:
     """Keep the strokes of some size, and the points and dashes that stand near them."""
     bounds = np.array([bounds_of(place.local(stroke)) for stroke in strokes]).reshape(-1, 4)
+    # The tails of letters on the line above hang into the top of a box.
+    hangs = (bounds[:, 1] < 2) & (bounds[:, 3] < 0.3 * place.height)
+    hangs &= bounds[:, 3] < bounds[~hangs, 1].min(initial=place.height) + 2
+    strokes, bounds = list(compress(strokes, ~hangs)), bounds[~hangs]
     sizes = bounds[:, 2:] - bounds[:, :2]
     large = sizes.max(axis=1, initial=0) >= min(max(_SPECK * place.height, 7), 14)
     if (tall := sizes[:, 1] >= max(0.4 * sizes[:, 1].max(initial=0), 8)).any():
@@ -156,7 +175,7 @@ def _without_specks(strokes: list[Points], place: Place) -> list[Points]:
     gaps = np.maximum(bounds[:, None, :2] - bounds[large, 2:], bounds[large, :2] - bounds[:, None, 2:])
     is_near = (gaps < sizes[large, 1].max() * np.array([0.9, 0.3])).all(axis=2).any(axis=1)
     is_stout = sizes.min(axis=1) >= 10
-    return [stroke for stroke, keeps in zip(strokes, is_near | is_stout, strict=True) if keeps]
+    return list(compress(strokes, is_near | is_stout))
 
 
 def _follow(place: Place, writing: Writing, strokes: Sequence[Points], near: list[int], loose: set[int]) -> None:

@@ -15,9 +15,9 @@ from inkdigit.core.pool import Pool
 from inkdigit.forms.alignment import Aligner, Placement, WrongPageError
 from inkdigit.forms.handwriting import disc, separate
 from inkdigit.forms.ink import Picture, Points, filled, moved, resized
+from inkdigit.forms.learning.consensus import packed, print_in, quantiles, unpacked
 from inkdigit.forms.learning.straightening import straightening
-from inkdigit.forms.registration import Registered, pooled, register
-from inkdigit.forms.rulings import level_lines, lines_of, print_of
+from inkdigit.forms.registration import register
 from inkdigit.forms.wording import other_wording, wording_of
 
 MIN_SHEETS = 5
@@ -26,8 +26,6 @@ _ROUGH_SIDE_PX = 800
 _SEEDS = 4
 _ROUGH_SHEETS = 9
 _MARGIN = 0.05  # of the side, around all that is printed
-_ALIKE = 0.9  # correlation
-_STEADY = 0.3  # the ink of a mark on the lighter sheets, as a share of that on the darker ones
 
 
 class NotOneFormError(InkdigitError):
@@ -54,29 +52,25 @@ def stack_pages(pages: Sequence[Picture], pool: Pool) -> Stack:
     blank = resized(rough, side_px / rough.size**0.5)[0].clip(0, 1)
     aligner = Aligner(as_grey(blank))
     placements = dict(enumerate(pool.map_in_order(partial(_placed, aligner), pages)))
-    warps = {number: placement.warp for number, placement in placements.items() if placement}
+    warps = {number: placement.warp.to_page for number, placement in placements.items() if placement}
 
     def laid_on(blank: Picture, number: int) -> Picture:
-        return _packed(register(pages[number], warps[number], blank.shape, blank))
+        return packed(register(pages[number], warps[number], blank.shape, blank))
 
     sheets = dict(zip(warps, pool.map_in_order(partial(laid_on, blank), warps), strict=True))
     _check_count(len(sheets), len(pages))
-    blank = _print_in(list(sheets.values()))
+    blank = print_in(list(sheets.values()))
     wording = wording_of(blank)
 
     def is_this_form(sheet: Picture) -> bool:
         return not other_wording(separate(unpacked(sheet), blank), wording)
 
     kept = dict(compress(sheets.items(), pool.map_in_order(is_this_form, sheets.values())))
-    _check_count(len(kept), len(pages))
+    if len(kept) < MIN_SHEETS - 1:  # one spoilt sheet need not spoil the least of piles
+        _check_count(len(kept), len(pages))
     rightwards = [np.diff(warps[number](np.array([[0.0, 0], [99, 0]])), axis=0)[0] for number in kept]
     turns = mode(round(np.arctan2(-down, across) / (np.pi / 2)) % 4 for across, down in rightwards)
-    return Stack(blank if len(kept) == len(sheets) else _print_in(list(kept.values())), kept, turns)
-
-
-def unpacked(sheet: Picture) -> Registered:
-    """Return a sheet of a stack. Its places on the page are no longer known."""
-    return Registered(np.where(sheet == 255, 0, sheet).astype(np.float32) / 254, np.zeros((0, 0, 2)), sheet < 255)
+    return Stack(blank if len(kept) == len(sheets) else print_in(list(kept.values())), kept, turns)
 
 
 def as_grey(darkness: Picture) -> Picture:
@@ -85,60 +79,10 @@ def as_grey(darkness: Picture) -> Picture:
     return grey
 
 
-def _packed(page: Registered) -> Picture:
-    return np.where(page.in_view, (254 * page.darkness.clip(0, 1)).round(), 255).astype(np.uint8)
-
-
 def _placed(aligner: Aligner, page: Picture) -> Placement | None:
     with suppress(WrongPageError):
         return aligner.locate(page)
     return None
-
-
-def _print_in(sheets: list[Picture]) -> Picture:
-    """Return the median of the sheets, without the ghosts of values that many writers put in the same place.
-
-    Print is about as dark on nearly every sheet, or else, if some are a sister form, closely alike on most of them.
-    """
-    sheets = _levelled(sheets)
-    light, median, dark = _quantiles(sheets, (0.2, 0.5, 0.8))
-    nearby = cv2.morphologyEx(cv2.dilate(light, disc(3)), cv2.MORPH_CLOSE, np.ones((1, 9)))  # dots may be out of step
-    common = np.minimum(median, 1.6 * nearby)
-    # A line that is written over on most sheets shows only in parts, which the median joins up.
-    in_line = cv2.dilate(level_lines(print_of(common)).astype(np.uint8), np.ones((1, len(common[0]) // 5))) > 0
-    common = np.where(in_line & level_lines(print_of(median)), median, common)
-    lines = cv2.dilate(lines_of(print_of(common)).astype(np.uint8), disc(5)) > 0
-    count, labels = cv2.connectedComponents(cv2.dilate((print_of(median) & ~lines).astype(np.uint8), disc(3)))
-    labels = np.where(labels > 0, labels, cv2.dilate(labels.astype(np.float32), disc(7)).astype(np.int32))
-    around = (labels > 0) & ~lines
-    labels, ours = labels[around], cv2.GaussianBlur(median, (0, 0), 1)[around]
-
-    def total(values: Picture) -> Picture:
-        return np.bincount(labels, values, count)
-
-    area = np.maximum(total(np.ones(len(labels))), 1)
-    likeness = []
-    for sheet in sheets:
-        theirs = cv2.GaussianBlur(unpacked(sheet).darkness, (0, 0), 1)[around]
-        first, second = (each - (total(each) / area)[labels] for each in (ours, theirs))
-        likeness.append(total(first * second) / np.sqrt(total(first**2) * total(second**2) + 1e-9))
-    is_alike = np.quantile(likeness, 0.55, axis=0) > _ALIKE
-    is_steady = (total(light[around]) > _STEADY * total(dark[around]))[labels]
-    is_steady |= (pooled(light, 5) > 1.3 * _STEADY * pooled(dark, 5))[around]
-    blank: Picture = common * lines
-    blank[around] = np.where(is_alike[labels], median[around], common[around] * is_steady)
-    return blank
-
-
-def _levelled(sheets: list[Picture]) -> list[Picture]:
-    """Return the sheets with their print equally dark."""
-    printed = print_of(_quantiles(sheets, (0.5,))[0])
-    levels = [float(np.mean(sheet[printed & (sheet < 255)])) + 1 if printed.any() else 1 for sheet in sheets]
-    gains = np.median(levels) / levels
-    return [
-        cv2.LUT(sheet, np.append((np.arange(255) * gain).clip(0, 254), 255).astype(np.uint8))
-        for sheet, gain in zip(sheets, gains, strict=True)
-    ]
 
 
 def _check_count(found: int, pages: int) -> None:
@@ -155,19 +99,21 @@ def _rough_blank(pages: Sequence[Picture], pool: Pool) -> Picture:
     xs, ys = (np.linspace(0, size - 1, 25) for size in seed.shape[::-1])
     lattice = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
     # Each page bends in its own way, so what all their bends share is the seed's.
-    bends = [moved(np.linalg.inv(one.warp.matrix), one.warp(lattice)) - lattice for _, one in placed]
+    bends = [moved(np.linalg.inv(one.warp.matrix), one.warp.to_page(lattice)) - lattice for _, one in placed]
     curl = np.median(bends, axis=0).reshape(25, 25, 2).astype(np.float32)
 
     def median_in(to_flat: Callable[[Points], Points], shape: tuple[int, ...]) -> Picture:
         def to_seed(points: Points) -> Points:
             flat = to_flat(points)
             at = (flat / (xs[1], ys[1])).astype(np.float32)[None]
-            return flat - cv2.remap(curl, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0]  # type: ignore[call-overload,no-any-return]
+            return flat - cv2.remap(curl, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0]  # type: ignore[no-any-return]
 
         def laid(pair: tuple[Picture, Placement]) -> Picture:
-            return _packed(register(pair[0], lambda points: pair[1].warp(to_seed(points)), shape))
+            return packed(register(pair[0], lambda points: pair[1].warp.to_page(to_seed(points)), shape))
 
-        return _quantiles(list(pool.map_in_order(laid, placed)), (0.5,))[0]
+        light, median = quantiles(list(pool.map_in_order(laid, placed)), (0.1, 0.5))
+        # Pages will be bent to fit this, and must not be bent to fit the ghosts of handwriting.
+        return np.asarray(np.minimum(median, 2 * cv2.dilate(light, disc(5))))
 
     median = median_in(lambda points: points, seed.shape) * filled(aligner.sheet, seed.shape)
     to_straight = straightening(median)
@@ -205,18 +151,3 @@ def _seed(pages: Sequence[Picture], pool: Pool) -> tuple[Picture, Aligner, list[
     if not best or len(best[2]) < 3:
         raise NotOneFormError("the pages are not copies of one form")
     return best
-
-
-def _quantiles(sheets: list[Picture], shares: Sequence[float]) -> Picture:
-    """Return quantiles of each pixel's darkness over the sheets that show it, if enough of them do."""
-    # Sorting whole pictures against each other is many times quicker than sorting each pixel's values.
-    ranked: list[Picture] = []
-    for sheet in sheets:
-        for place, other in enumerate(ranked):
-            ranked[place], sheet = np.minimum(other, sheet), np.maximum(other, sheet)
-        ranked.append(sheet)
-    shown = np.add.reduce([sheet < 255 for sheet in sheets], dtype=np.uint8)
-    ranks = np.stack([(share * (shown - 0.5)).clip(0).astype(np.uint8) for share in shares])
-    chosen = np.take_along_axis(np.stack(ranked), ranks, axis=0)
-    quantiles: Picture = np.where(shown >= max(3, len(sheets) // 3), chosen, 0).astype(np.float32) / 254
-    return quantiles

@@ -33,8 +33,8 @@ def blocks_of(blank: Picture, wording: Picture, marks: Sequence[Picture], writin
     models = [_inside(blank, cell) for cell in cells[has_print & is_written][:20]]
     is_open = ~has_print | is_written
     is_open |= np.array([any(_are_alike(_inside(blank, cell), model) for model in models) for cell in cells], bool)
-    columns = [np.stack(stack)[:, None] for stack in _chains(list(cells[is_open]), _is_above)]
-    blocks = [np.concatenate(row, axis=1) for row in _chains(columns, _is_left_of)]
+    columns = [np.stack(stack)[:, None] for stack in chains(list(cells[is_open]), is_above)]
+    blocks = [np.concatenate(row, axis=1) for row in chains(columns, _is_left_of)]
     return [_with_combs_joined(block, cells[~is_open], wording, marks) for block in blocks]
 
 
@@ -71,7 +71,8 @@ def _are_alike(first: Picture, second: Picture) -> bool:
     return bool(scores.max() > 0.8)
 
 
-def _is_above(upper: Picture, lower: Picture) -> bool:
+def is_above(upper: Picture, lower: Picture) -> bool:
+    """Return whether two cells have the same sides, and one lies right on top of the other."""
     height = min(upper[3] - upper[1], lower[3] - lower[1])
     is_in_line = max(abs(upper[0] - lower[0]), abs(upper[2] - lower[2])) < _IN_LINE * height
     return bool(is_in_line and abs(lower[1] - upper[3]) < _ADJOINING * height)
@@ -84,16 +85,16 @@ def _is_left_of(first: Block, second: Block) -> bool:
     return bool(np.abs(first - second)[..., 1::2].max() < _IN_LINE * height)
 
 
-def _chains(items: list[Picture], precedes: Callable[[Picture, Picture], bool]) -> list[list[Picture]]:
+def chains(items: list[Picture], precedes: Callable[[Picture, Picture], bool]) -> list[list[Picture]]:
     """Return runs of items of which each `precedes` the next."""
-    chains: list[list[Picture]] = []
+    runs: list[list[Picture]] = []
     for item in sorted(items, key=lambda item: item.reshape(-1, 4)[0, :2].sum()):
-        chain = next((chain for chain in chains if precedes(chain[-1], item)), None)
+        chain = next((chain for chain in runs if precedes(chain[-1], item)), None)
         if chain is None:
-            chains.append([item])
+            runs.append([item])
         else:
             chain.append(item)
-    return chains
+    return runs
 
 
 def _with_combs_joined(block: Block, headers: Picture, wording: Picture, marks: Sequence[Picture]) -> Block:
@@ -131,7 +132,7 @@ def _are_headed_apart(first: Picture, second: Picture, headers: Picture, wording
     if over[0].any() or over[1].any():
         return not (over[0] & over[1]).any()
     # Unruled headings are centred on their cells, with bare paper at both sides of each.
-    printed = wording[max(first[1] - round(0.8 * height), 0) : first[1]].any(axis=0)
+    printed = wording[max(first[1] - round(0.8 * height), 0) : first[1]].sum(axis=0)
     for left, _, right, _ in (first, second):
         inked = np.flatnonzero(printed[left:right])
         margins = (inked[0], right - left - inked[-1]) if len(inked) else (0, 0)

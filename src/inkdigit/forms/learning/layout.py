@@ -1,7 +1,7 @@
 """Turns a stack of sheets into the entries of a template."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -11,18 +11,21 @@ import cv2
 import numpy as np
 
 from inkdigit.core.pool import Pool
-from inkdigit.forms.crops import Examine, cut, is_numeric, is_stroke, number_among_words
+from inkdigit.forms.crops import Examine, as_field, cut, is_numeric, is_stroke, number_among_words
 from inkdigit.forms.handwriting import disc, separate
 from inkdigit.forms.ink import Picture, corners_of
-from inkdigit.forms.learning.blank import NotOneFormError, Stack, unpacked
+from inkdigit.forms.learning.blank import NotOneFormError, Stack
 from inkdigit.forms.learning.boxes import Block, blocks_of
-from inkdigit.forms.learning.suggestions import Entry, Kind, Sample, kind_of, rules_for, sums_for
+from inkdigit.forms.learning.consensus import unpacked
+from inkdigit.forms.learning.suggestions import Entry, Kind, Sample, is_in_use, kind_of, rules_for, sums_for
 from inkdigit.forms.learning.zones import zones_of
-from inkdigit.forms.strokes import BESIDE, Place, Writing, assign, bounds_of, strokes_of
+from inkdigit.forms.strokes import BESIDE, RUNS_OUT, Place, Writing, assign, bounds_of, strokes_of
 from inkdigit.forms.template import template_from
 from inkdigit.forms.wording import wording_of
+from inkdigit.reading.recognition.evidence import NOT_A_DIGIT, Evidence
 from inkdigit.reading.recognition.judge import judge
 from inkdigit.reading.results import Result
+from inkdigit.reading.values import values_of
 
 _MOST_READINGS = 1500  # fewer sheets of a crowded form are read, so that learning it takes no longer
 _FEWEST_SHEETS = 5
@@ -50,11 +53,11 @@ def upright(stack: Stack, examine: Examine) -> Stack:
         ink = page.sharp * cv2.dilate(page.handwriting.astype(np.uint8), disc(3))
         for left, top, width, height, _ in cv2.connectedComponentsWithStats(words)[2][1:].tolist():
             if 0.8 * size_px < max(width, height) < 8 * size_px and min(width, height) < 3 * size_px:
-                crops.append((235 * (1 - ink[top : top + height, left : left + width].clip(0, 1))).astype(np.uint8))
+                crops.append(ink[top : top + height, left : left + width])
     scores = np.zeros(4)
     for crop in crops[:: max(1, len(crops) // _TURN_SAMPLES)]:
         for turns in range(4):
-            evidence = examine(np.ascontiguousarray(np.rot90(crop, turns)))
+            evidence = examine(as_field(np.ascontiguousarray(np.rot90(crop, turns))))
             if is_numeric(evidence.text):  # 0, 1, 6, 8 and 9 are digits upside down too
                 scores[turns] += evidence.chance(evidence.text) * len(set(evidence.text) & set("23457"))
     scores[stack.usual_turns] = 1.3 * scores[stack.usual_turns] + 1
@@ -70,19 +73,24 @@ def entries_for(stack: Stack, examine: Examine, pool: Pool) -> tuple[list[Entry]
     wording = wording_of(blank)
     blocks = blocks_of(blank, wording, marks, writing_px)
     cells = np.concatenate([np.zeros((0, 4), int), *(block.reshape(-1, 4) for block in blocks)])
-    blocks += [zone.reshape(1, 1, 4) for zone in zones_of(blank, wording, marks, cells, writing_px)]
+    blocks += zones_of(blank, wording, marks, cells, writing_px)
     bounds = [cell for block in blocks for cell in block.reshape(-1, 4)]
     places = [Place.of(corners_of(*cell[:2], *(cell[2:] - cell[:2]))) for cell in bounds]
     count = max(_FEWEST_SHEETS, _MOST_READINGS // max(len(places), 1))
-    samples = list(pool.map_in_order(partial(_samples, blank, places, examine), sheets[:count] if places else []))
-    found = _in_reading_order(list(_fields_among(blocks, samples)))
+    read_samples = partial(_samples, blank, wording, places, examine)
+    samples = list(pool.map_in_order(read_samples, sheets[:count] if places else []))
+    found = _in_reading_order(_without_overlaps(_fields_among(blocks, samples)))
     if not found:
         raise NotOneFormError("the sheets are one form, but no place on it has a handwritten number on several of them")
     entries = _entries(found, samples)
     names = list(template_from({"reference": "blank.png", "field": entries}).by_name)
     numbers = [number for one in found for number in one.numbers.ravel()]
-    read = [{name: _as_part(sheet[number]) for name, number in zip(names, numbers, strict=True)} for sheet in samples]
-    return entries, sums_for(entries, read)
+    read = [{name: sheet[number].result for name, number in zip(names, numbers, strict=True)} for sheet in samples]
+    sums = sums_for(entries, read)
+    totals = [(one, entry) for one in sums for entry in entries if one["equals"] == entry["name"]]
+    if len(totals) == 1 and not any(totals[0][1]["name"] in one.get("parts", ()) for one in sums):
+        totals[0][0]["equals"] = totals[0][1]["name"] = "total"
+    return entries, sums
 
 
 def _bounds(strokes: Sequence[Picture]) -> Picture:
@@ -97,7 +105,7 @@ def _writing_height(marks: Sequence[Picture], axis: int | None) -> float:
     return float(np.quantile(sizes[sizes >= 10], 0.6)) if (sizes >= 10).any() else 20.0
 
 
-def _samples(blank: Picture, places: list[Place], examine: Examine, sheet: Picture) -> list[Sample]:
+def _samples(blank: Picture, wording: Picture, places: list[Place], examine: Examine, sheet: Picture) -> list[Sample]:
     page = separate(unpacked(sheet), blank)
 
     def sample(place: Place, writing: Writing) -> Sample:
@@ -105,22 +113,23 @@ def _samples(blank: Picture, places: list[Place], examine: Examine, sheet: Pictu
             return Sample(_EMPTY)
         if is_stroke(place, writing):
             return Sample(_EMPTY, is_stroke=True)
-        crop = cut(page, place, writing).around_writing()
-        result = judge(examine(crop.grey()), None, 0.01)
-        is_number = is_numeric(result.text) and result.confidence > 0.9
+        crop = cut(page, wording, place, writing).around_writing()
+        result = _result(examine(as_field(crop.bare)))
+        if writing.doubt == RUNS_OUT:
+            return Sample(replace(result, confidence=0))
         is_long = crop.writing.shape[1] > 2 * len(crop.writing)
-        found = number_among_words(crop, examine, gaps_tried=1) if is_long and not is_number else None
-        return Sample(result, False, judge(found[1], None, 0.01) if found else None)
+        found = number_among_words(crop, examine, gaps_tried=1) if is_long and NOT_A_DIGIT in result.text else None
+        return Sample(result, False, _result(found[1]) if found else None)
 
-    return list(map(sample, places, assign(strokes_of(page.handwriting), places)))
+    return list(map(sample, places, assign(strokes_of(page.handwriting), places, wording)))
 
 
-def _as_part(sample: Sample) -> Result:
-    return (
-        sample.result
-        if is_numeric(sample.result.text) or not sample.result.text
-        else replace(sample.result, confidence=0)
-    )
+def _result(evidence: Evidence) -> Result:
+    """Judge a number, with the alternatives that a sum may need. Any other reading need only be known as one."""
+    if values_of(evidence.text):
+        return judge(evidence, None, 0.01)
+    chance = evidence.chance(evidence.text) if is_numeric(evidence.text) else 0
+    return Result(text=evidence.text, confidence=chance, status="unsure")
 
 
 def _fields_among(blocks: list[Block], samples: list[list[Sample]]) -> Iterator[_Found]:
@@ -138,8 +147,8 @@ def _fields_among(blocks: list[Block], samples: list[list[Sample]]) -> Iterator[
                 beside = kinds[max(place - 1, 0) : place + 2]
                 kinds[place] = next((kind for kind in beside if kind in _NAMES), "empty")
         for kind, run in groupby(range(len(kinds)), key=kinds.__getitem__):
-            if kind in _NAMES:
-                taken = list(run)
+            taken = list(run)
+            if kind in _NAMES and is_in_use(kind, _gathered(samples, numbers.take(taken, axis)), len(samples)):
                 yield _Found(block.take(taken, axis), kind, numbers.take(taken, axis))
 
 
@@ -155,6 +164,18 @@ def _without_lone_words(kinds: list[Kind], block: Block) -> list[Kind]:
 
 def _gathered(samples: list[list[Sample]], numbers: Picture) -> list[Sample]:
     return [sheet[number] for sheet in samples for number in numbers.ravel()]
+
+
+def _without_overlaps(found: Iterable[_Found]) -> list[_Found]:
+    """Leave out each place that lies largely on an earlier one, so that no number is read twice."""
+    kept: list[_Found] = []
+    for one in found:
+        cell = one.block[0, 0]
+        taken = np.concatenate([np.zeros((0, 4)), *(other.block.reshape(-1, 4) for other in kept)])
+        shared = (np.minimum(taken[:, 2:], cell[2:]) - np.maximum(taken[:, :2], cell[:2])).clip(0).prod(axis=1)
+        if shared.sum() < 0.3 * np.prod(cell[2:] - cell[:2]):
+            kept.append(one)
+    return kept
 
 
 def _in_reading_order(found: list[_Found]) -> list[_Found]:

@@ -61,8 +61,8 @@ class LearntTemplate:
             draw.rectangle((x, y, x + width, y + height), f"{_BLUE}20", _BLUE, 2)
         for entry in self.fields:
             label = ": ".join(filter(None, (entry["name"], entry.get("type"))))
-            x = min(entry["box"][0] + 3, canvas.width - draw.textlength(label, font) - 3)
-            place = x, max(entry["box"][1] - 3, draw.textbbox((0, 0), label, font)[3])
+            start = min(entry["box"][0] + 3, canvas.width - draw.textlength(label, font) - 3)
+            place = start, max(entry["box"][1] - 3, draw.textbbox((0, 0), label, font)[3])
             left, top, right, bottom = draw.textbbox(place, label, font, anchor="ld")
             draw.rectangle((left - 3, top - 3, right + 3, bottom + 3), _BLUE)
             draw.text(place, label, "white", font, anchor="ld")

@@ -1,5 +1,7 @@
 """Finds the perspective that makes a photographed form's rules and lines of print level and plumb."""
 
+from itertools import combinations
+
 import cv2
 import numpy as np
 
@@ -22,6 +24,8 @@ def straightening(darkness: Picture) -> Matrix:
     ends, lengths = ends[lengths > _SHORTEST], lengths[lengths > _SHORTEST]
     if not len(ends):
         return np.eye(3)
+    margins = _margins(ends[np.argsort(-lengths)[:40]])
+    ends, lengths = np.concatenate([ends, margins]), np.append(lengths, np.full(len(margins), _SHORTEST))
 
     def slopes(settings: Picture) -> Picture:
         """Return each segment's angle from the nearest axis."""
@@ -39,6 +43,18 @@ def straightening(darkness: Picture) -> Matrix:
     to_unit = np.array([[1, 0, -small.shape[1] / 2], [0, 1, -small.shape[0] / 2], [0, 0, _SIDE_PX]]) @ to_small
     matrix: Matrix = np.linalg.inv(to_unit) @ _matrix(settings) @ to_unit
     return matrix
+
+
+def _margins(ends: Picture) -> Picture:
+    """Return segments that join the ends of equal, parallel rules. On lined paper, nothing else is plumb."""
+    margins = [np.zeros((0, 2, 2))]
+    for first, second in combinations(ends, 2):
+        along = first[1] - first[0]
+        second = second if (second[1] - second[0]) @ along > 0 else second[::-1]
+        length, apart = np.linalg.norm(along), np.linalg.norm(second.mean(axis=0) - first.mean(axis=0))
+        if length > 0.3 and apart > 0.1 and np.linalg.norm(second[1] - second[0] - along) < 0.1 * length:
+            margins.append(np.stack([first, second], axis=1))
+    return np.concatenate(margins)
 
 
 def _matrix(settings: Picture) -> Matrix:

@@ -1,5 +1,6 @@
 """Suggests a field's type from what the sheets have in it, and the sums that hold on nearly every sheet."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, get_args
@@ -48,9 +49,18 @@ def kind_of(samples: Sequence[Sample]) -> Kind:
     return "id" if is_id or length > 2 * _SHORTEST_ID else "number"
 
 
+def is_in_use(kind: Kind, samples: Sequence[Sample], sheets: int) -> bool:
+    """Return whether a place has numbers beyond doubt. Stray strokes, ticks and blots read as a 1, a 7 or a 0."""
+    results = [_reading(kind, sample) for sample in samples]
+    legible = [result.text for result in results if _is_legible(result, _CLEAR)]
+    telling = [result for result in results if _is_legible(result, 0.9) and not re.fullmatch("1+|[027]", result.text)]
+    is_regular = len(legible) >= max(2, sheets / 2) and not all(re.fullmatch("1+|0", text) for text in legible)
+    return kind == "date" or is_regular or len(telling) >= max(1, sheets // 8, len(legible) / 3)
+
+
 def rules_for(kind: Kind, samples: Sequence[Sample]) -> Entry:
     """Return the keys of a [[field]] that suit its samples."""
-    results = [(sample.among_words if kind == "labelled number" else None) or sample.result for sample in samples]
+    results = [_reading(kind, sample) for sample in samples]
     texts = [result.text for result in results if _is_legible(result, _CLEAR)]
     entry: Entry
     if kind == "date":
@@ -74,8 +84,13 @@ def sums_for(entries: list[Entry], sheets: Sequence[Mapping[str, Result]]) -> li
     for candidate, sums in _candidates(entries, template):
         if not totals.issuperset(one.total for one in sums) and _hold(sums, template, sheets):
             found.append(candidate)
+            _let_total_have_decimals(entries, sums[0])
             totals |= {one.total for one in sums}
     return found
+
+
+def _reading(kind: Kind, sample: Sample) -> Result:
+    return (sample.among_words if kind == "labelled number" else None) or sample.result
 
 
 def _is_legible(result: Result | None, confidence: float = _LEGIBLE) -> bool:
@@ -95,9 +110,10 @@ def _number_rules(texts: list[str]) -> Entry:
     broken = [value for value in values if decimals_of(value)]
     if len(texts) - len(values) > len(texts) / 2:  # times, scores or codes, or all like 1.250
         return {}
-    if not broken or (len(broken) == 1 and len(values) > 20):
+    has_fractions = any(text[-1] in FRACTIONS for text in texts)
+    if len(broken) < (1 if has_fractions or len(values) < 5 else 2):  # one point may be a speck
         return {"type": "integer"}
-    if any(text[-1] in FRACTIONS for text in texts) or (len(broken) >= 4 and all(2 * one % 1 == 0 for one in broken)):
+    if has_fractions or (len(broken) >= 4 and all(2 * one % 1 == 0 for one in broken)):
         quarters = sum(2 * value % 1 != 0 for value in broken)
         return {"type": "decimal", "step": 0.25 if quarters > len(broken) / 5 else 0.5}
     decimals, count = Counter(map(decimals_of, values)).most_common(1)[0]
@@ -137,6 +153,15 @@ def _candidates(entries: list[Entry], template: Template) -> Iterator[tuple[Entr
                 yield {"parts": named, "equals": total}, [Sum(tuple(fields), total)]
 
 
+def _let_total_have_decimals(entries: list[Entry], one: Sum) -> None:
+    """A total of half marks may have a half, even if none of the sheets at hand does."""
+    by_name = {entry["name"]: entry for entry in entries}
+    total = by_name[str(one.total).partition(".")[0]]
+    for part in (by_name[name.partition(".")[0]] for name in one.parts):
+        if part["type"] == "decimal" and total["type"] == "integer":
+            total |= {key: part[key] for key in ("type", "step") if key in part}
+
+
 def _cells_of(entry: Entry, template: Template) -> list[list[str]]:
     names = [name for name in template.by_name if name.partition(".")[0] == entry["name"]]
     columns = entry.get("columns", 1)
@@ -145,15 +170,17 @@ def _cells_of(entry: Entry, template: Template) -> list[list[str]]:
 
 def _hold(sums: list[Sum], template: Template, sheets: Sequence[Mapping[str, Result]]) -> bool:
     """Return whether sums hold nearly always. A misreading breaks them too, so only clear readings count against."""
-    held = clearly_broken = unclear = 0
+    totals = []  # of the sums that hold
+    clearly_broken = unclear = 0
     for one, sheet in ((one, sheet) for one in sums for sheet in sheets):
         parts = sum(any(values_of(sheet[name].text)) for name in one.parts)
         if not parts or not sheet[str(one.total)].text:
             continue
         if could_hold(one, sheet, template.rules):
-            held += parts > 1  # a total that repeats its only part proves little
+            totals += [sheet[str(one.total)].text] * (parts > 1)  # a total that repeats its only part proves little
         elif all(sheet[name].confidence >= 0.9 for name in one.members):
             clearly_broken += 1
         else:
             unclear += 1
-    return held >= max(3, 4 * clearly_broken, 0.6 * unclear)
+    is_varied = len(set(totals)) >= 3 or min(map(len, totals), default=0) > 1
+    return is_varied and len(totals) >= max(3, 4 * clearly_broken, 0.6 * unclear)
