@@ -77,3 +77,12 @@ def test_a_template_keeps_its_fields_and_rules(stored):
     assert (student.box, algebra.name, total.name) == (Box(220, 200, 360, 70), "marks.algebra", "total")
     assert student.rules.objection("1") and algebra.rules.objection("21") and not algebra.rules.objection("20")
     assert len(template.sums) == 1
+
+
+def test_a_template_of_version_2_keeps_its_types_grids_and_sums():
+    template = load_template(STORED / "2" / "form.toml")
+    student, day, *_, last = template.fields
+    assert (student.unique, student.rules.digits, day.rules.date_order, day.corners[1]) == (True, 6, "dmy", (300, 112))
+    assert (last.name, last.box, last.rules.step) == ("marks.2.all", Box(200, 250, 200, 50), 0.5)
+    assert [one.total for one in template.sums] == ["marks.1.all", "marks.2.all"]
+    assert (template.reference_is_blank, template.ignore) == (True, (Box(500, 20, 120, 40),))

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from inkdigit.evaluation.evaluate import evaluate as evaluate
     from inkdigit.evaluation.metrics import Scores as Scores
     from inkdigit.evaluation.report import write_report as write_report
+    from inkdigit.forms.checks import check_sheet
+    from inkdigit.forms.learning import LearntTemplate, NotOneFormError, learn_template
+    from inkdigit.forms.piles import PileReport, check_pile
     from inkdigit.forms.reader import FormReader
     from inkdigit.forms.template import Template, load_template
     from inkdigit.models import get_recipe as get_recipe
@@ -40,8 +43,9 @@ prepare_environment()
 __version__ = "0.1.0"
 # What works without the training extra.
 __all__ = [
-    "Alternative", "Box", "FormReader", "InkdigitError", "Reader", "Result", "Rules", "Template", "UsageError",
-    "load_results", "load_template", "read", "write_results",
+    "Alternative", "Box", "FormReader", "InkdigitError", "LearntTemplate", "NotOneFormError", "PileReport", "Reader",
+    "Result", "Rules", "Template", "UsageError", "check_pile", "check_sheet", "learn_template", "load_results",
+    "load_template", "read", "write_results",
 ]  # fmt: skip
 
 # Names load on first use, so that `--help` is quick and reading never imports PyTorch. docs/api.md lists them.
@@ -53,6 +57,9 @@ _NAMES = {
     "evaluation.evaluate": "evaluate",
     "evaluation.metrics": "Scores",
     "evaluation.report": "write_report",
+    "forms.checks": "check_sheet",
+    "forms.learning": "LearntTemplate NotOneFormError learn_template",
+    "forms.piles": "PileReport check_pile",
     "forms.reader": "FormReader",
     "forms.template": "Template load_template",
     "models": "get_recipe",

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import pickle
+import shutil
 from dataclasses import replace
 from functools import cache
 
@@ -12,6 +14,8 @@ from command_line import inkdigit
 from PIL import Image, ImageDraw, ImageFont
 from written import EXAMPLES, Scribe, paper
 
+from inkdigit import load_results
+from inkdigit.cli.read_settings import Settings
 from inkdigit.core.errors import UsageError
 from inkdigit.core.images import load_page
 from inkdigit.forms.alignment import Aligner, WrongPageError
@@ -133,3 +137,27 @@ def test_a_reference_that_cannot_serve_is_refused(tmp_path):
         Image.new("L", size, 255).save(tmp_path / "bare.png")
         with pytest.raises(UsageError, match=cause):
             FormReader(replace(template, reference=tmp_path / "bare.png"))
+
+
+class Rebuilt(Reader):
+    def __reduce__(self):
+        return Reader, ()
+
+
+def test_a_form_reader_can_be_sent_to_another_process():
+    sent = pickle.loads(pickle.dumps(FormReader(FORM / "form.toml", Rebuilt())))
+    assert [result.text for result in sent.read(FORM / "sheets" / "1.jpg")] == ["004217", "17", "8", "20", "45"]
+
+
+def test_a_resumed_batch_still_matches_over_the_whole_pile(tmp_path):
+    template = shutil.copytree(FORM, tmp_path / "form") / "form.toml"
+    template.write_text(template.read_text().replace('choices = "class.csv"', 'choices = "class.csv"\nunique = true'))
+    Image.open(FORM / "sheets" / "1.jpg").rotate(90, expand=True).save(tmp_path / "again.png")
+    pages, output = [str(FORM / "sheets" / "1.jpg"), str(tmp_path / "again.png")], tmp_path / "results.csv"
+    settings = Settings(templates=(template,))
+    with pytest.raises(KeyboardInterrupt), settings.batch(pages[:1], settings.build()).resumed(output, lambda *_: None):
+        raise KeyboardInterrupt
+    _, _, messages = inkdigit("read", *pages, "--template", template, "--output", output)
+    students = [result for result in load_results(output) if result.field == "student"]
+    assert [(result.status, result.listed) for result in students] == [("unsure", (("group", "A"),))] * 2
+    assert all(finding in messages for finding in ("Scanned twice", "Duplicate: 004217", "No sheet: 018356 (A)"))

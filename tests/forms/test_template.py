@@ -74,13 +74,17 @@ def test_a_mistake_in_a_template_is_named(text, cause):
 
 VALUES = ["0", "-1", "1e999", "nan", "9" * 400, "true", '""', '"a"', '"\\u0000"', '"*"', "{a = 1}", "2027-01-01"]
 KEYS = ["name", "box", "rows", "columns", "gap", "pattern", "range", "choices", "luhn", "parts", "at_most", "reference"]
+KEYS += ["type", "step", "digits", "decimals", "unique", "row_heights", "corners", "each_row_of", "ignore"]
 VALUE = st.sampled_from(VALUES) | st.lists(st.sampled_from(VALUES), max_size=4).map(lambda few: f"[{', '.join(few)}]")
 
 
 @settings(derandomize=True, max_examples=400, deadline=None)
 @given(st.sampled_from(KEYS), VALUE)
 def test_any_value_for_any_key_is_taken_or_refused(key, value):
-    text = SMALLEST + GRID.replace("gap", 'pattern = "1"\nluhn = true\ngap')
+    keys = 'pattern = "1"\nluhn = true\ntype = "decimal"\nstep = 1\ndigits = 1\ndecimals = 0\nunique = true\n'
+    text = "ignore = []\n" + SMALLEST + GRID.replace("gap", keys + "row_heights = [1, 2, 1]\ngap")
+    text += '[[sum]]\neach_row_of = "élèves"\nequals = 3\n[[field]]\nname = "tilted"\n'
+    text += "corners = [[0, 0], [9, 1], [9, 9], [0, 8]]\n"
     lines = [f"{key} = {value}" if line.startswith(f"{key} =") else line for line in text.splitlines()]
     try:
         assert parsed("\n".join(lines)).fields

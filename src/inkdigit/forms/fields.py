@@ -136,7 +136,7 @@ def _placed(whole: Field, entry: keys.Table, rows: int, columns: int) -> list[li
             return replace(whole, box=Box(*map(round, (left, top, across, down))))
         outline = moved(to_corners, corners_of(left, top, across, down) + 0.5)
         bounds = Box(*map(round, (*outline.min(axis=0), *np.ptp(outline, axis=0))))
-        return replace(whole, box=bounds, corners=tuple(map(tuple, outline.tolist())))
+        return replace(whole, box=bounds, corners=tuple(map(tuple, outline.round(2).tolist())))
 
     spans = _spans(entry, "column_widths", columns, x, width, gap_x)
     return [

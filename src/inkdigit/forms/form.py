@@ -1,5 +1,6 @@
 """One template, ready for its pages: it lays each on the reference, and tells the handwriting from the print."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -9,7 +10,7 @@ from inkdigit.core.errors import UsageError
 from inkdigit.core.images import Grey, PictureError, load_page
 from inkdigit.forms.alignment import Aligner, Placement
 from inkdigit.forms.handwriting import Separation, disc, separate
-from inkdigit.forms.ink import Picture, Points, corners_of, filled, moved, resized
+from inkdigit.forms.ink import Picture, Points, are_alike, corners_of, filled, moved, resized
 from inkdigit.forms.registration import darkness_of, register
 from inkdigit.forms.strokes import Place
 from inkdigit.forms.template import Template
@@ -22,6 +23,7 @@ _SIDES_PX = (900, 1400, 2400)
 _LEAST_FIELD_PX = 48
 _RIM = 0.12  # of a box's shorter side; its frame may lie there
 _LEAST_MARK_PX = 20
+_MARKS_COMPARED = 12
 
 
 class Sheet(NamedTuple):
@@ -106,6 +108,17 @@ class Form:
         kept = slice(None if len(rows) >= _LEAST_MARK_PX else 0)
         return rows[kept] + top, columns[kept] + left
 
+    @cached_property
+    def _has_repeated_marks(self) -> bool:
+        """Whether most of the marks in the reference's fields are exact copies of another, as "/20" in each box is."""
+        patches = [
+            self._blank[max(rows.min() - 3, 0) : rows.max() + 4, max(columns.min() - 3, 0) : columns.max() + 4]
+            for rows, columns in self._marks
+            if len(rows)
+        ][:_MARKS_COMPARED]
+        is_copy = [any(are_alike(one, other, 0.95) for other in patches if other is not one) for one in patches]
+        return sum(is_copy) > len(is_copy) / 2
+
     def _seems_blank(self, ink: Separation, *, is_reference: bool) -> tuple[bool, list[bool]]:
         """Decide whether the marks in the reference's fields are print, by whether this page has them too."""
         darkest = cv2.dilate(ink.darkness, disc(3))
@@ -113,8 +126,10 @@ class Form:
         shared = [
             np.mean(darkest[marks] > 0.4 * ink.expected[marks]) > 0.9 for marks in self._marks if len(marks[0]) > 0
         ]
-        if not shared or np.mean(shared) < 0.8 or is_reference:
+        if not shared or np.mean(shared) < 0.8:
             return not shared, [False] * len(has_marks)
+        if self._has_repeated_marks or is_reference:
+            return self._has_repeated_marks, [False] * len(has_marks)
         # Without writing of its own, the page may be an empty sheet, or another scan of a filled reference.
         rows, columns = np.nonzero(ink.handwriting)
         pixels = np.c_[columns, rows]

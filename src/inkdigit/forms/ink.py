@@ -75,3 +75,10 @@ def corners_of(x: float, y: float, width: float, height: float) -> Points:
 def matrix_between(corners: Points, targets: Points) -> Matrix:
     """Return the perspective that takes four corners to four targets."""
     return cv2.getPerspectiveTransform(corners.astype(np.float32), targets.astype(np.float32))
+
+
+def are_alike(first: Picture, second: Picture, correlation: float) -> bool:
+    """Return whether two patches of ink are about one size, and correlate so well at some small shift."""
+    if np.abs(np.subtract(first.shape, second.shape)).max() > 4 or min(second.shape) < 12:
+        return False
+    return bool(cv2.matchTemplate(np.pad(first, 4), second[2:-2, 2:-2], cv2.TM_CCOEFF_NORMED).max() > correlation)

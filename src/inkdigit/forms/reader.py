@@ -12,7 +12,7 @@ from inkdigit.forms.form import Form
 from inkdigit.forms.piles import PileReport, check_pile, forms_by_name
 from inkdigit.forms.sheets import named, read_sheet
 from inkdigit.forms.template import Template, load_template, template_from
-from inkdigit.reading.batches import read_sources
+from inkdigit.reading.batches import Sources, read_sources
 from inkdigit.reading.reader import Reader
 from inkdigit.reading.results import Result
 
@@ -44,7 +44,7 @@ class FormReader:
         """Read every page of a picture, PDF or folder, as one pile. `report` gains what is amiss in it as a whole."""
         return list(self.read_many([source], report))
 
-    def read_many(self, sources: Iterable[Source], report: PileReport | None = None) -> Iterator[Result]:
+    def read_many(self, sources: Sources, report: PileReport | None = None) -> Iterator[Result]:
         """Read pictures, PDFs and folders as one pile, on every core, yielding results in order."""
         return self.finish(read_sources(sources, self.read_page), report)
 

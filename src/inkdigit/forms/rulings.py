@@ -46,7 +46,7 @@ def pale_lines(darkness: Picture) -> Picture:
         )
         seen = cv2.morphologyEx(seen.astype(np.uint8), cv2.MORPH_CLOSE, np.ones(np.minimum(along, 9)))
         wobbly = cv2.dilate(seen, np.ones(np.minimum(along[::-1], 3)))
-        found |= (cv2.morphologyEx(wobbly, cv2.MORPH_OPEN, np.ones(along)) & seen) > 0
+        found |= (cv2.morphologyEx(wobbly, cv2.MORPH_OPEN, np.ones(along)) > 0) & (seen > 0)
     return found
 
 

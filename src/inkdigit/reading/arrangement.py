@@ -155,6 +155,6 @@ def _joined(first: Result, second: Result) -> Result:
 def _verdict(cells: dict[str, Result]) -> list[Cell]:
     """Return a row's worst status, the columns that are unsure, and why."""
     unsure = [name for name, result in cells.items() if result.status == "unsure"]
-    reasons = dict.fromkeys(result.reason for result in cells.values() if result.reason)
+    reasons = dict.fromkeys(one for result in cells.values() for one in result.reason.split(" | ") if one)
     worst = max((result.status for result in cells.values()), key=_GRAVITY.__getitem__, default="blank")
     return [worst, ", ".join(unsure), " | ".join(reasons)]

@@ -6,7 +6,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from inkdigit.forms.ink import Picture
+from inkdigit.forms.ink import Picture, are_alike
 from inkdigit.forms.rulings import level_lines, lines_of, print_of
 
 Block = Picture  # (rows, columns, 4): the left, top, right and bottom of each cell of a grid
@@ -32,7 +32,7 @@ def blocks_of(blank: Picture, wording: Picture, marks: Sequence[Picture], writin
     # Print such as "/20" stands in cells that are for writing in, and in their like that nobody has used.
     models = [_inside(blank, cell) for cell in cells[has_print & is_written][:20]]
     is_open = ~has_print | is_written
-    is_open |= np.array([any(_are_alike(_inside(blank, cell), model) for model in models) for cell in cells], bool)
+    is_open |= np.array([any(are_alike(_inside(blank, cell), model, 0.8) for model in models) for cell in cells], bool)
     columns = [np.stack(stack)[:, None] for stack in chains(list(cells[is_open]), is_above)]
     blocks = [np.concatenate(row, axis=1) for row in chains(columns, _is_left_of)]
     return [_with_combs_joined(block, cells[~is_open], wording, marks) for block in blocks]
@@ -62,13 +62,6 @@ def _marks_in(cell: Picture, marks: Picture) -> Picture:
     centres = (marks[:, :2] + marks[:, 2:]) / 2
     found: Picture = marks[((centres > cell[:2]) & (centres < cell[2:])).all(axis=1)]
     return found
-
-
-def _are_alike(first: Picture, second: Picture) -> bool:
-    if np.abs(np.subtract(first.shape, second.shape)).max() > 4 or min(second.shape) < 12:
-        return False
-    scores = cv2.matchTemplate(np.pad(first, 4), second[2:-2, 2:-2], cv2.TM_CCOEFF_NORMED)
-    return bool(scores.max() > 0.8)
 
 
 def is_above(upper: Picture, lower: Picture) -> bool:

@@ -1,7 +1,6 @@
 """A template as it was learnt from a pile, and saving it with its two pictures."""
 
 import io
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,13 +11,13 @@ from PIL import Image, ImageDraw, ImageFont
 
 from inkdigit.core.errors import UsageError
 from inkdigit.core.files import check_output, write_atomically
-from inkdigit.core.images import Grey, PictureError, Source, load_page
+from inkdigit.core.images import Grey, PictureError, load_page
 from inkdigit.core.pool import open_pool
 from inkdigit.forms.ink import resized
 from inkdigit.forms.learning.blank import MIN_SHEETS, NotOneFormError, as_grey, stack_pages
 from inkdigit.forms.learning.layout import entries_for, upright
 from inkdigit.forms.template import FORMAT_VERSION, template_from
-from inkdigit.reading.batches.parts import Part, parts_of
+from inkdigit.reading.batches.parts import Part, Sources, parts_of
 from inkdigit.reading.reader import Reader
 
 MAX_SHEETS = 25  # more would teach little, so a longer pile takes no longer
@@ -73,7 +72,7 @@ class LearntTemplate:
         return stored | {"field": self.fields} | ({"sum": self.sums} if self.sums else {})
 
 
-def learn_template(sources: Source | Iterable[Source], reader: Reader | None = None) -> LearntTemplate:
+def learn_template(sources: Sources, reader: Reader | None = None) -> LearntTemplate:
     """Learn the form that most of the pages are, from five or more filled sheets, or raise `NotOneFormError`.
 
     learn_template("scans").save("form.toml")
