@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from few_digits import few_digits
 
 import inkdigit
@@ -31,6 +32,15 @@ def test_a_classifier_still_classifies(stored):
     [probabilities] = Model(stored / "classifier.onnx").run(test.images.astype("float32"))
     assert (probabilities.argmax(1) == test.labels).mean() > 0.95
     assert [row.text for row in inkdigit.read(stored / "field.png", stored / "classifier.onnx")] == ["0412.5"]
+
+
+def test_a_classifier_gives_its_module_back_and_can_be_trained_further(stored):
+    path, pixels = stored / "classifier.onnx", few_digits().test.images.astype("float32")
+    logits = inkdigit.load_module(path)(torch.tensor(pixels)[:, None])
+    assert (logits.argmax(1).numpy() == Model(path).run(pixels)[0].argmax(1)).all()
+    settings = {"widths": "8,8", "hidden": 16, "rate": 1e-4}
+    further = inkdigit.train("fast", few_digits(), init=path, steps=30, settings=settings, device="cpu")
+    assert min(further.curves["train_accuracy"][0], further.test_accuracy) > 0.93
 
 
 def test_a_recogniser_still_runs_and_can_be_tuned(stored):

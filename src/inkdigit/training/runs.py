@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from inkdigit.augment.device import as_presented
 from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.core.progress import Progress, notify
 from inkdigit.datasets import Dataset, Split
@@ -200,8 +201,10 @@ class _Trainer:
         if recipe.init:
             from inkdigit.models.weights import load_weights
 
+            some = torch.tensor(train.images[:: 1 + len(train) // 256]).float()
+            pixels = as_presented(recipe.augmentation(), some)[:, None]
             for member in members:
-                load_weights(member.network, recipe.init, self.data.classes)
+                load_weights(member.network, recipe.init, self.data.classes, pixels)
         return TrainingJob(
             recipe=recipe,
             members=members,
