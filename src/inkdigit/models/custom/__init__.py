@@ -74,7 +74,7 @@ class OwnRecipe(NetworkRecipe):
 
     def with_settings(self, **settings: Any) -> Self:
         """Return a copy with some of `settings()` changed. Another optimiser brings its own settings."""
-        recipe, kind = self, settings.pop("optimiser", self.settings()["optimiser"])
+        recipe, kind = self, str(settings.pop("optimiser", self.settings()["optimiser"]))
         if kind not in OPTIMISERS:
             raise UsageError(f"optimiser must be one of {', '.join(OPTIMISERS)}, not {kind!r}")
         if kind != self.settings()["optimiser"]:
