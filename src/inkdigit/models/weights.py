@@ -54,7 +54,8 @@ def _stored_tensors(file: str | Path, network: nn.Module) -> tuple[dict[str, Ten
     for node in graph.node:
         if node.op_type == "Identity" and node.input[0] in tensors:  # Equal tensors are stored once.
             tensors[node.output[0]] = tensors[node.input[0]]
-    stored, folded, layers = {}, [], dict(network.named_children())
+    stored, layers = {}, dict(network.named_children())
+    folded: list[nn.Module] = []
     following = dict(pairwise(layers))
     for node in (node for node in graph.node if node.op_type != "Identity"):
         for name in node.input:
@@ -67,7 +68,8 @@ def _stored_tensors(file: str | Path, network: nn.Module) -> tuple[dict[str, Ten
             stored[f"{layer}.weight"] = weight.T if node.op_type == "MatMul" else weight
             if isinstance(norm := layers.get(following.get(layer, "")), nn.BatchNorm2d) and len(node.input) == 3:
                 bias = tensors[node.input[2]]
-                unchanged = {"weight": 1, "bias": bias, "running_mean": 0, "running_var": 1 - norm.eps}
+                unchanged: dict[str, Tensor | float] = {"weight": 1, "bias": bias, "running_mean": 0}
+                unchanged["running_var"] = 1 - norm.eps
                 stored |= {f"{following[layer]}.{key}": 0 * bias + value for key, value in unchanged.items()}
                 stored |= {f"{layer}.bias": 0 * bias} if layers[layer].bias is not None else {}
                 folded += [norm] * (norm not in folded)
