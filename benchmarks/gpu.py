@@ -123,7 +123,9 @@ def tabik(data: Dataset, seconds: float) -> Iterator[Line]:
 def pooling_free(data: Dataset, seconds: float) -> Iterator[Line]:
     """Score the final weights of each seed, and the sum of them all."""
     scores, accuracies = [], []
-    for run in train_runs([Run(get_recipe("pooling-free"), seed) for seed in SEEDS], data, protocol="paper", device="cuda"):
+    for run in train_runs(
+        [Run(get_recipe("pooling-free"), seed) for seed in SEEDS], data, protocol="paper", device="cuda"
+    ):
         scores.append(run.test_scores)
         accuracies.append(run.test_accuracy)
         yield {"seed": run.run.seed, "accuracy_pct": 100 * run.test_accuracy, "seconds": round(run.train_seconds)}
