@@ -70,7 +70,7 @@ def _read_field(sheet: Sheet, field: Field, place: Place, writing: Writing, read
         result = doubted(result, writing.doubt)
     if result.text:
         fingerprint = fingerprint_of(crop.bare * crop.writing, crop.left, crop.top)
-        result = replace(result, writing="handwritten", fingerprint=fingerprint)
+        result = replace(result, writing=result.writing or "handwritten", fingerprint=fingerprint)
     outline = moved(place.to_form, corners_of(shown.left, shown.top, *shown.writing.shape[::-1]))
     return _placed(result, sheet.on_page(outline), sheet.size)
 
