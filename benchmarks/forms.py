@@ -1,6 +1,6 @@
 """Accuracy and speed of forms, with templates that are learnt from the piles themselves.
 
-    python benchmarks/forms.py DATA [--list] [--keep DIR] [--drawn N]
+    python benchmarks/forms.py DATA [--pile tally|cover] [--list] [--keep DIR] [--drawn N]
 
 DATA holds `pages/tally-forms` (a labels.csv with `file`, `text` and `boxes_xyxy`) and `documents` (the `cover-*` pages,
 and a labels.csv with a box for each number). A number is exact if the one result that lies on it has its value. A word
@@ -102,6 +102,7 @@ def drawn_on(reference, labels):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--pile", choices=("tally", "cover"), help="measure only this one")
     parser.add_argument("--list", action="store_true", help="print each fault")
     parser.add_argument("--keep", type=Path, help="save the learnt templates here")
     parser.add_argument("--drawn", type=int, default=0)
@@ -109,7 +110,8 @@ def main():
     tallies = tally_labels(options.data / "pages" / "tally-forms")
     with TemporaryDirectory() as scratch:
         for name, labels in (("tally", tallies), ("cover", cover_labels(options.data / "documents"))):
-            print(json.dumps(learnt(name, labels, options.keep or Path(scratch), lists_faults=options.list)))
+            if options.pile in (None, name):
+                print(json.dumps(learnt(name, labels, options.keep or Path(scratch), lists_faults=options.list)))
     for number in range(options.drawn):
         reference = tallies[number * len(tallies) // options.drawn].file
         rest = [label for label in tallies if label.file != reference]

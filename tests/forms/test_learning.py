@@ -90,6 +90,7 @@ def read_as(text):
     [
         ("4 17 09 120 8", {"type": "integer"}),
         ("4 6½ 3 2 7", {"type": "decimal", "step": 0.5}),
+        ("4 6½ 3 2 7 " * 6 + "64", {"type": "decimal", "step": 0.5, "range": [0, 20]}),
         ("36.6 37.1 36.9 38.0", {"type": "decimal", "decimals": 1}),
         ("12.50 1,250 7 3.75", {"type": "decimal", "decimals": [0, 2]}),
         ("004217 018356 120941", {"type": "id", "digits": 6}),

@@ -22,6 +22,7 @@ _WORD_GAP = 0.2
 _SURROUNDINGS = 2
 _DOTS = 8  # pieces, from which a line counts as dotted
 _RIVAL = 0.7  # the chance from which another view's reading casts doubt
+_NUMERIC = re.compile(r"[0-9½¼¾.,/:'^()-]+")
 _ALL = slice(None)
 
 
@@ -168,14 +169,24 @@ def number_among_words(crop: Crop, examine: Examine, gaps_tried: int = 3) -> tup
             if is_numeric(number.text) and word.text:
                 is_word = 1 if NOT_A_DIGIT in word.text else 1 - word.chance(word.text)
                 is_apart = rank == 0 and word.text[next_symbol] == NOT_A_DIGIT
-                likelihood = number.chance(number.text) * is_word * len(number.text) * gaps[gap]
+                likelihood = number.chance(number.text) * is_word * len(number.text) * gaps[gap] ** 2
                 found.append((likelihood, part, number, is_apart))
     return max(found, key=lambda one: one[0])[1:] if found else None
 
 
+def has_letters(text: str) -> bool:
+    """Return whether a reading has ink that is no part of a number."""
+    return NOT_A_DIGIT in text
+
+
+def without_letters(text: str) -> str:
+    """Return a reading without the letters at its ends."""
+    return text.strip(NOT_A_DIGIT)
+
+
 def is_numeric(text: str) -> bool:
     """Return whether a reading has a digit, and no ink that is not part of a number."""
-    return NOT_A_DIGIT not in text and any(map(str.isnumeric, text))
+    return bool(_NUMERIC.fullmatch(text)) and any(map(str.isnumeric, text))
 
 
 def is_stroke(place: Place, writing: Writing) -> bool:

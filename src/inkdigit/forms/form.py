@@ -60,7 +60,8 @@ class Form:
         self._aligner = Aligner(self._reference, [field.box for field in template.fields])
         side_px = self._reference.size**0.5
         wanted_px = side_px * _LEAST_FIELD_PX / np.median([field.box.height for field in template.fields])
-        scale = min(max(np.clip(side_px, *_SIDES_PX[:2]), wanted_px), _SIDES_PX[2]) / side_px
+        usual_px = float(np.clip(side_px, *_SIDES_PX[:2]))
+        scale = min(max(usual_px, wanted_px), _SIDES_PX[2]) / side_px
         scaled, to_form = resized(self._reference, 1 if abs(scale - 1) < 0.03 else scale)
         self._to_reference = np.linalg.inv(to_form)
         self.places = [Place.of(moved(to_form, field.outline)) for field in template.fields]
@@ -73,9 +74,14 @@ class Form:
             cv2.fillConvexPoly(in_fields, place.outline.round().astype(np.int32), 1)
         self._in_fields = in_fields > 0
         self._wiped = self._blank * (cv2.dilate(in_fields & self._wording, disc(5)) == 0)
-        self._fixed_wording = self._wording & ~self._in_fields
-        for box in template.ignore:
-            self._fixed_wording &= filled(moved(to_form, corners_of(*box)), scaled.shape) == 0
+        # Wording is compared at the usual size. Enlarged for small boxes, every blur would seem another letter.
+        usual, self._to_usual = resized(self._reference, usual_px / side_px)
+        self._fixed_wording = wording_of(darkness_of(usual))
+        self._fixed_wording &= filled(moved(self._to_usual, self._aligner.sheet), usual.shape) > 0
+        varying = np.zeros(usual.shape, np.uint8)
+        for outline in (*(field.outline for field in template.fields), *(corners_of(*box) for box in template.ignore)):
+            cv2.fillConvexPoly(varying, moved(self._to_usual, outline).round().astype(np.int32), 1)
+        self._fixed_wording &= varying == 0
 
     def lay(self, grey: Grey) -> Sheet:
         """Return the page laid on the form, or raise `WrongPageError`."""
@@ -138,8 +144,14 @@ class Form:
         return False, has_marks
 
     def _doubt(self, placement: Placement, ink: Separation, *, is_blank: bool) -> str:
-        if is_blank and (place := other_wording(ink, self._fixed_wording)):
-            x, y = moved(self._to_reference, np.array([place]))[0].round().astype(int)
+        size = self._fixed_wording.shape[::-1]
+        darkness, expected = (
+            cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in (ink.darkness, ink.expected)
+        )
+        if is_blank and (
+            place := other_wording(ink._replace(darkness=darkness, expected=expected), self._fixed_wording)
+        ):
+            x, y = moved(np.linalg.inv(self._to_usual), np.array([place]))[0].round().astype(int)
             return f"this may be another form: its print differs from the reference's near [{x}, {y}]"
         return "" if placement.is_sure else "much of the page's print differs from the reference"
 

@@ -96,8 +96,12 @@ def _flow(blank: Picture, darkness: Picture) -> Picture:
     for factor in dict.fromkeys(_REFINEMENTS):
         ours, theirs = (cv2.GaussianBlur(resized(each, 1 / factor)[0], (0, 0), 1.0) for each in (blank, darkness))
         window = 0.025 * ours.size**0.5
+        # A bold pen beside a faint line must not outweigh it.
+        level = cv2.dilate(ours, np.ones((7, 7)))
+        contrast = max(float(np.sum(theirs * (level > 0.05)) / (ours.sum() + 1e-9)), 0.2)
+        theirs = np.minimum(theirs, contrast * level + np.float32(0.01))
         # Levelling the contrast lets a faint rule count beside a bold title.
-        ours = ours / (cv2.dilate(ours, np.ones((7, 7))) + np.float32(0.05))
+        ours = ours / (level + np.float32(0.05))
         theirs = theirs / (cv2.dilate(theirs, np.ones((7, 7))) + np.float32(0.05))
         across, down = (cv2.Sobel(ours, cv2.CV_32F, *axis, scale=1 / 8) for axis in ((1, 0), (0, 1)))
         xx, xy, yy = cv2.split(pooled(cv2.merge([across * across, across * down, down * down]), window))

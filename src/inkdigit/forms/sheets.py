@@ -14,6 +14,7 @@ from inkdigit.forms.crops import (
     is_stroke,
     number_among_lines,
     number_among_words,
+    without_letters,
 )
 from inkdigit.forms.doubts import doubted
 from inkdigit.forms.fields import Field
@@ -24,7 +25,6 @@ from inkdigit.forms.ink import Points, corners_of, moved
 from inkdigit.forms.strokes import BESIDE, Place, Writing, assign, bounds_of, strokes_of
 from inkdigit.forms.sums import check_sums
 from inkdigit.reading.reader import Reader
-from inkdigit.reading.recognition.evidence import NOT_A_DIGIT
 from inkdigit.reading.recognition.judge import judge
 from inkdigit.reading.results import Box, Result
 
@@ -103,7 +103,7 @@ def _read_writing(crop: Crop, field: Field, reader: Reader) -> tuple[Result, Cro
     if not evidence.text and crop.writing.any(axis=1).mean() > 0.3:
         doubt = "it has ink that is not a number"
     result = judge(evidence, field.rules, reader.max_error)
-    if field.ignore_words and is_numeric(digits := evidence.text.strip(NOT_A_DIGIT)) and digits != evidence.text:
+    if field.ignore_words and is_numeric(digits := without_letters(evidence.text)) and digits != evidence.text:
         result, doubt = Result(text=digits, confidence=evidence.chance(evidence.text), status="unsure"), _LETTERS_JOIN
     return doubted(result, doubt), crop
 

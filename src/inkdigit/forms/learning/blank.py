@@ -13,7 +13,7 @@ import numpy as np
 from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.core.pool import Pool
 from inkdigit.forms.alignment import Aligner, Placement, WrongPageError
-from inkdigit.forms.handwriting import disc, separate
+from inkdigit.forms.handwriting import separate
 from inkdigit.forms.ink import Picture, Points, filled, moved, resized
 from inkdigit.forms.learning.consensus import packed, print_in, quantiles, unpacked
 from inkdigit.forms.learning.straightening import straightening
@@ -111,9 +111,7 @@ def _rough_blank(pages: Sequence[Picture], pool: Pool) -> Picture:
         def laid(pair: tuple[Picture, Placement]) -> Picture:
             return packed(register(pair[0], lambda points: pair[1].warp.to_page(to_seed(points)), shape))
 
-        light, median = quantiles(list(pool.map_in_order(laid, placed)), (0.1, 0.5))
-        # Pages will be bent to fit this, and must not be bent to fit the ghosts of handwriting.
-        return np.asarray(np.minimum(median, 2 * cv2.dilate(light, disc(5))))
+        return np.asarray(quantiles(list(pool.map_in_order(laid, placed)), (0.5,))[0])
 
     median = median_in(lambda points: points, seed.shape) * filled(aligner.sheet, seed.shape)
     to_straight = straightening(median)

@@ -93,9 +93,16 @@ def chains(items: list[Picture], precedes: Callable[[Picture, Picture], bool]) -
 def _with_combs_joined(block: Block, headers: Picture, wording: Picture, marks: Sequence[Picture]) -> Block:
     """Join neighbouring columns that hold a digit each and have no headings of their own."""
     is_comb = [_holds_single_digits(block[:, column], marks) for column in range(block.shape[1])]
+    sizes = block[0, :, 2] - block[0, :, 0]
     runs = [[0]]
     for column, (first, second) in enumerate(pairwise(block[0]), 1):
-        if is_comb[column - 1] and is_comb[column] and not _are_headed_apart(first, second, headers, wording):
+        is_even = abs(sizes[column] - sizes[column - 1]) < _IN_LINE * sizes[column]
+        if (
+            is_even
+            and is_comb[column - 1]
+            and is_comb[column]
+            and not _are_headed_apart(first, second, headers, wording)
+        ):
             runs[-1].append(column)
         else:
             runs.append([column])

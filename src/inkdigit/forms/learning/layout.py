@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from inkdigit.core.pool import Pool
-from inkdigit.forms.crops import Examine, as_field, cut, is_numeric, is_stroke, number_among_words
+from inkdigit.forms.crops import Examine, as_field, cut, has_letters, is_numeric, is_stroke, number_among_words
 from inkdigit.forms.handwriting import disc, separate
 from inkdigit.forms.ink import Picture, corners_of
 from inkdigit.forms.learning.blank import NotOneFormError, Stack
@@ -22,7 +22,7 @@ from inkdigit.forms.learning.zones import zones_of
 from inkdigit.forms.strokes import BESIDE, RUNS_OUT, Place, Writing, assign, bounds_of, strokes_of
 from inkdigit.forms.template import template_from
 from inkdigit.forms.wording import wording_of
-from inkdigit.reading.recognition.evidence import NOT_A_DIGIT, Evidence
+from inkdigit.reading.recognition.evidence import Evidence
 from inkdigit.reading.recognition.judge import judge
 from inkdigit.reading.results import Result
 from inkdigit.reading.values import values_of
@@ -118,7 +118,7 @@ def _samples(blank: Picture, wording: Picture, places: list[Place], examine: Exa
         if writing.doubt == RUNS_OUT:
             return Sample(replace(result, confidence=0))
         is_long = crop.writing.shape[1] > 2 * len(crop.writing)
-        found = number_among_words(crop, examine, gaps_tried=1) if is_long and NOT_A_DIGIT in result.text else None
+        found = number_among_words(crop, examine, gaps_tried=1) if is_long and has_letters(result.text) else None
         return Sample(result, False, _result(found[1]) if found else None)
 
     return list(map(sample, places, assign(strokes_of(page.handwriting), places, wording)))

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any, Literal, NamedTuple, get_args
 
 from inkdigit.forms.crops import is_numeric
@@ -19,6 +20,7 @@ _CLEAR = 0.6  # and from which its form counts
 _NUMERIC_SHARE = 0.4
 _SHORTEST_ID = 5
 _LONGEST_RUN = 12  # of lone fields that are tried as the parts of a sum
+_ENOUGH_FOR_A_RANGE = 30
 _MOST_TOTALS = 24
 
 
@@ -115,12 +117,20 @@ def _number_rules(texts: list[str]) -> Entry:
         return {"type": "integer"}
     if has_fractions or (len(broken) >= 4 and all(2 * one % 1 == 0 for one in broken)):
         quarters = sum(2 * value % 1 != 0 for value in broken)
-        return {"type": "decimal", "step": 0.25 if quarters > len(broken) / 5 else 0.5}
+        return {"type": "decimal", "step": 0.25 if quarters > len(broken) / 5 else 0.5} | _range_of_marks(values)
     decimals, count = Counter(map(decimals_of, values)).most_common(1)[0]
     if decimals and count >= max(4, 0.9 * len(values)):
         return {"type": "decimal", "decimals": decimals}
     most = max(map(decimals_of, values))
     return {"type": "decimal"} | ({"decimals": [0, 2]} if most <= 2 else {})
+
+
+def _range_of_marks(values: list[Decimal]) -> Entry:
+    """Return a generous ceiling for marks with halves, where a 6½ that is misread as 64 would otherwise pass."""
+    if len(values) < _ENOUGH_FOR_A_RANGE or min(values) < 0:
+        return {}
+    usual = sorted(values)[round(0.8 * len(values))]
+    return next(({"range": [0, ceiling]} for ceiling in (10, 20, 50, 100) if ceiling >= 2 * usual), {})
 
 
 def _candidates(entries: list[Entry], template: Template) -> Iterator[tuple[Entry, list[Sum]]]:
