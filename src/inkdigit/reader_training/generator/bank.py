@@ -15,11 +15,14 @@ from inkdigit.reader_training.generator.strokes import Ink
 
 STORED_UNIT = 200  # steps a digit's height, in a bank file
 # A font's source is named after it, behind one of these: outlines of print, outlines or centre lines of handwriting.
+# Fonts of other scripts have their one symbol in front of that.
 PRINT, SCRIPT, TRACED = "print:", "script:", "traced:"
 # How often each source writes a digit. The shapes lead, since they hold the forms that the public sets lack.
-DIGIT_SHARES = {"shapes": 42, "swiss": 12, "swiss-unsorted": 17, "mnist": 15, "pen": 12, "bhmsds": 4, "fonts": 6}
-DIGIT_SHARES |= {"squared": 1}
+DIGIT_SHARES = {"shapes": 36, "swiss": 10, "swiss-unsorted": 14, "mnist": 14, "pen": 10, "bhmsds": 3, "fonts": 5}
+DIGIT_SHARES |= {"squared": 1, "old-strings": 12, "modern-strings": 12}
 INKED = "inked"  # outlines of real ink, blots and all
+WHOLE = "whole"  # real words and numbers in one piece, under these symbols
+WORD, NUMBER, CROSSED_OUT = "word", "number", "crossed-out"
 
 
 class Glyph(NamedTuple):
@@ -40,7 +43,9 @@ class GlyphBank:
             if source.startswith(TRACED):
                 self._glyphs["fonts", symbol].append(ink)
         self._sources = sorted({source for source, _ in self._glyphs})
-        self._fonts = {kind: [s for s in self._sources if s.startswith(kind)] for kind in (PRINT, SCRIPT, TRACED)}
+        self._fonts: dict[str, list[str]] = defaultdict(list)
+        for source in self._sources:
+            self._fonts[source[: source.find(":") + 1]].append(source)
         self._shares = {
             symbol: {source: share for source, share in DIGIT_SHARES.items() if (source, symbol) in self._glyphs}
             for _, symbol in self._glyphs
@@ -54,6 +59,10 @@ class GlyphBank:
                 return self.pick(rng, "?", "shapes")
             source = rng.choices(list(shares), list(shares.values()))[0]
         return rng.choice(self._glyphs[source, symbol])
+
+    def has(self, symbol: str, source: str) -> bool:
+        """Say whether `source` has a glyph for the symbol."""
+        return (source, symbol) in self._glyphs
 
     def font(self, rng: Random, kind: str) -> str:
         """Return the source name of a font of this kind, or "" if the bank has none."""

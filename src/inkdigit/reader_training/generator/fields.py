@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from inkdigit.reader_training.generator import paper, rulings, texts
 from inkdigit.reader_training.generator.bank import GlyphBank
-from inkdigit.reader_training.generator.hand import Hand, crossing_out, scribble
+from inkdigit.reader_training.generator.contents import content, line_bounds
+from inkdigit.reader_training.generator.hand import Hand
+from inkdigit.reader_training.generator.marks import no_mark
 from inkdigit.reader_training.generator.ink import Pen
 from inkdigit.reader_training.generator.strokes import (
     NO_INK,
@@ -24,15 +26,15 @@ from inkdigit.reader_training.generator.strokes import (
     rectangle,
     turn,
 )
-from inkdigit.reading.recognition.evidence import NOT_A_DIGIT
 
 
 class Field(NamedTuple):
-    """A picture, its label, and the left, top, right and bottom of the writing, in pixels."""
+    """A picture, its label, and the left, top, right and bottom of the writing in pixels, which are NaN if unknown."""
 
     picture: NDArray[np.uint8]
     label: str
     extent: tuple[float, float, float, float]
+    is_printed: bool = False
 
 
 @dataclass
@@ -52,41 +54,18 @@ class _Scene:
 
 def draw_field(bank: GlyphBank, rng: Random) -> Field:
     """Return a random field."""
-    setting = rng.choices((_cropped, _cell, _boxes), (58, 30, 12))[0]
+    setting = rng.choices((_cropped, _cell, _boxes), (60, 28, 12))[0]
     hand = Hand(bank, rng, printed=rng.random() < 0.08, squared=setting is _boxes and rng.random() < 0.35)
     scene = setting(rng, hand)
     _add_clutter(rng, bank, hand, scene)
-    return _render(rng, scene, hand.room)
-
-
-def content(rng: Random, hand: Hand, longest: int, word_share: float = 0.05) -> tuple[Ink, str]:
-    """Write a number, or now and then a word, a scribble or a cancelled value. Returns the ink and its label."""
-    kind = rng.choices((texts.number, texts.word, texts.mixed), (0.92, word_share, word_share / 3))[0]
-    text = kind(rng)
-    while len(text.written) > longest:
-        text = kind(rng)
-    ink, chance = hand.write(text.written), rng.random()
-    if hand.font or chance > 0.035:
-        return ink, text.label
-    if chance < 0.008:
-        width = rng.uniform(0.7, 3)
-        return scribble(rng, 0, width), NOT_A_DIGIT * round(width / 0.8)
-    if chance < 0.012:
-        return hand.write(rng.choice("-_")), "-"
-    return merge([ink, crossing_out(rng, ink)]), NOT_A_DIGIT * sum(map(str.isalnum, text.written))
-
-
-def line_bounds(ink: Ink) -> tuple[float, float, float, float]:
-    """Bounds that leave room for a digit even around a lone dash."""
-    left, top, right, bottom = bounds(ink)
-    return left, min(top, 0.2), right, max(bottom, 0.9)
+    return _render(rng, scene, hand.room)._replace(is_printed=hand.printed)
 
 
 def _cropped(rng: Random, hand: Hand) -> _Scene:
     """A crop close around the writing, as a person or the detector makes it."""
     if rng.random() < 0.05:
         return _lone(rng, hand)
-    ink, label = content(rng, hand, 14, 0.4 if hand.printed else 0.09)
+    ink, label = content(rng, hand, 14, 0.3 if hand.printed else 0.07)
     left, top, right, bottom = line_bounds(ink)
     above, below = (rng.triangular(-0.08, 0.5, 0.05) for _ in range(2))
     before, after = (rng.triangular(-0.02, 0.6, 0.1) if rng.random() < 0.92 else rng.uniform(0.5, 2) for _ in range(2))
@@ -95,10 +74,13 @@ def _cropped(rng: Random, hand: Hand) -> _Scene:
     scene = _Scene(label, ink, (left - before, top - above, right + after, bottom + below))
     if rng.random() < 0.35:
         scene.rules.append(rulings.writing_line(rng, left - 3, right + 3, rng.uniform(0.82, 1.3)))
+    elif rng.random() < 0.05:  # written across a rule, which unlike a cancelling stroke is straight and runs on
+        scene.rules.append(path([(left - 3, y := rng.uniform(0.2, 0.85)), (right + 3, y + rng.gauss(0, 0.1))]))
+        scene.crop = (min(scene.crop[0], left - 0.35), scene.crop[1], max(scene.crop[2], right + 0.35), scene.crop[3])
     if rng.random() < 0.14:
         scene.rules.append(rulings.writing_line(rng, left - 3, right + 3, rng.uniform(-0.3, 0.12)))
     if rng.random() < 0.22:  # the walls of a cell, which run on past the writing as a 1 does not
-        walls = [(x, -2.0) for x in (left - rng.uniform(0.08, 0.5), right + rng.uniform(0.08, 0.5))]
+        walls = [(x, -2.0) for x in (left - rng.uniform(-0.05, 0.5), right + rng.uniform(-0.12, 0.5))]
         scene.rules.append(rulings.lines(rng.sample(walls, rng.randint(1, 2)), 0, 5))
         scene.crop = (scene.crop[0], min(scene.crop[1], top - 0.18), scene.crop[2], max(scene.crop[3], bottom + 0.18))
     return scene
@@ -118,7 +100,7 @@ def _cell(rng: Random, hand: Hand) -> _Scene:
     """A table's cell, cut roughly along its borders, with the writing anywhere in it."""
     ink, label = content(rng, hand, 7)
     left, top, right, bottom = line_bounds(ink)
-    height = max(bottom - top, rng.uniform(1.3, 2.6) if rng.random() < 0.94 else rng.uniform(2.8, 3.8))
+    height = max(bottom - top, rng.uniform(1.05, 2.6) if rng.random() < 0.94 else rng.uniform(2.8, 3.8))
     width = max(right - left + rng.uniform(0.1, 0.8), height * rng.uniform(1, 2.6))
     x = left - (width - right + left) * rng.betavariate(1.5, 1.5)
     y = top - (height - bottom + top) * rng.betavariate(1.5, 1.5) + rng.gauss(0, 0.07)
@@ -141,6 +123,10 @@ def _cell(rng: Random, hand: Hand) -> _Scene:
     if rng.random() < 0.09:
         scene.label, scene.value = "", NO_INK
         scene.strays += [hand.write("x")] if rng.random() < 0.15 and not hand.font else []
+    elif rng.random() < 0.05 and not hand.font:
+        stroke = no_mark(rng, width, height)
+        scene.value = moved(stroke, x + width / 2, y + height / 2)
+        scene.label = "/" if np.ptp(stroke[:, 1]) > 0.6 * min(1, np.ptp(stroke[:, 0])) else "-"
     return scene
 
 
@@ -151,7 +137,7 @@ def _boxes(rng: Random, hand: Hand) -> _Scene:
     if len(label) > 2 and rng.random() < 0.08:
         place = rng.randrange(1, len(label) - 1)
         label = label[:place] + rng.choice(".,-/") + label[place + 1 :]
-    filler = "x" if rng.random() < 0.6 else " "
+    filler = rng.choices("x• ", (50, 14, 36))[0]
     cells = label.rjust(count, filler) if rng.random() < 0.75 else label.ljust(count, filler)
     value, fillers, boxes, guides = rulings.comb(rng, hand, cells)
     left, top, right, bottom = bounds(merge([value, boxes, path([(0.3, 0)])]))
@@ -166,6 +152,8 @@ def _boxes(rng: Random, hand: Hand) -> _Scene:
             bottom + 0.25,
         )
     scene = _Scene(label, value, crop, loose=True, strays=[fillers], rules=[boxes])
+    if count < 5 and rng.random() < 0.15:  # spaced out as if in boxes that the scan has lost
+        scene.rules.clear()
     if rng.random() < 0.2:
         scene.ghosts.append(guides)
     if rng.random() < 0.2:  # the tops of the next row's bubbles or boxes
@@ -183,14 +171,15 @@ def _add_clutter(rng: Random, bank: GlyphBank, hand: Hand, scene: _Scene) -> Non
     if rng.random() < 0.07:
         ghost = Hand(bank, rng).write(texts.digits(rng, 4))
         scene.ghosts.append(moved(ghost, right + rng.uniform(-1, 1), rng.uniform(top - 0.5, bottom - 0.5), -1))
-    if rng.random() < 0.16:  # the lines above and below reach in
-        neighbour = hand.write(rng.choice((texts.word, texts.number))(rng).written)
+    if rng.random() < 0.2:  # the lines above and below reach in
+        writer = hand if rng.random() < 0.8 else Hand(bank, rng, printed=True)
+        neighbour = writer.write((texts.word(rng) if rng.random() < 0.5 else texts.number(rng)).written)
         _, high, _, low = bounds(neighbour)
         depth = rng.uniform(0.03, 0.32)
         y = min(top + depth, 0.1) - low if rng.random() < 0.5 else max(bottom - depth, 1.0) - high
         scene.strays.append(moved(neighbour, rng.uniform(left - 1, right - 1), y))
     if len(scene.value) and rng.random() < 0.08:  # a sliver of the next cell's writing
-        neighbour = hand.glyph(rng.choice("0235689"))
+        neighbour = hand.glyph(rng.choice("0235689emaR"))
         first, _, last, _ = bounds(neighbour)
         value_left, _, value_right, _ = bounds(scene.value)
         depth = rng.uniform(0, 0.2) * (last - first)
@@ -208,7 +197,7 @@ def _add_clutter(rng: Random, bank: GlyphBank, hand: Hand, scene: _Scene) -> Non
 def _render(rng: Random, scene: _Scene, room: float) -> Field:
     """Crowded writing gets a finer pen and a sharper camera, since what no one could read teaches only doubt."""
     left, top, right, bottom = scene.crop
-    lowest_px = (12 if scene.loose else 16) / room
+    lowest_px = (11 if scene.loose else 14) / room
     digit_px = min(lowest_px * rng.uniform(1, 1.8) ** 2, 56 / (bottom - top) + 4)
     # Tilt about the middle, then widen the crop so that the tilt clips nothing.
     tilt = rng.gauss(0, 0.04) * min(1.0, 4 / (right - left)) * (2.5 if rng.random() < 0.12 else 1)

@@ -6,10 +6,13 @@ from random import Random
 import numpy as np
 
 from inkdigit.reader_training.generator import strokes
-from inkdigit.reader_training.generator.bank import DIGIT_SHARES, INKED, PRINT, SCRIPT, TRACED, GlyphBank
-from inkdigit.reader_training.generator.strokes import MOVE, PEN, Ink, bounds, merge, moved, path
+from inkdigit.reader_training.generator.bank import DIGIT_SHARES, INKED, PRINT, SCRIPT, TRACED, WHOLE, GlyphBank
+from inkdigit.reader_training.generator.marks import MARKS, mark
+from inkdigit.reader_training.generator.texts import FOREIGN
+from inkdigit.reading.recognition.alphabet import FRACTIONS, RAISED
+from inkdigit.reader_training.generator.strokes import PEN, Ink, bounds, merge, moved, path
 
-MARKS = ".,-/:=_"
+_SET_IN_TYPE = {"_": "-", "|": "/", "\\": "/", "·": ".", "•": ".", "*": "x", "?": "&", '"': "'"}
 _NOISE = np.random.default_rng(0).normal(size=1 << 16).astype(np.float32)
 # Old-style figures stand at different heights: (top, bottom) on a line where a plain digit spans 0 to 1.
 _OLD_STYLE: dict[str, tuple[float, float]] = {
@@ -35,7 +38,9 @@ class Hand:
         self._source = rng.choices(list(DIGIT_SHARES), list(DIGIT_SHARES.values()))[0]
         self._loyalty = 0.5  # to that source
         self._letter_source = bank.font(rng, TRACED) if rng.random() < 0.6 else "pen"
+        self._other_script = bank.font(rng, FOREIGN + (PRINT if printed else TRACED))
         self._forms: dict[str, Ink] = {}
+        self._fraction_style = rng.choices(("joined", "slanted", "stacked"), (45, 40, 15))[0]
         self.slant = min(0.95, rng.gauss(0.06, 0.14) + (rng.uniform(0.1, 0.65) if rng.random() < 0.33 else 0))
         self._width = min(2.2, max(0.55, rng.lognormvariate(0.03, 0.27)))
         self._wobble = rng.uniform(0.005, 0.04)
@@ -51,9 +56,10 @@ class Hand:
         self._first_size = rng.uniform(1.1, 1.45) if rng.random() < 0.12 else 1.0  # some start as if with a capital
         self._one_size = rng.choices((1.0, rng.uniform(1.1, 1.45), rng.uniform(0.55, 0.85)), (80, 12, 8))[0]
         self._fading = rng.uniform(0.1, 0.45) if rng.random() < 0.15 else 0.0  # from one glyph to the next
+        self._tails = rng.uniform(0.25, 0.7) if rng.random() < 0.12 else 0.0  # how far 7 and 9 hang below the line
         if self.printed:
             self.slant = 0.2 if rng.random() < 0.1 else 0.0
-            self._width, self.gap = rng.uniform(0.85, 1.15), rng.choice((0.08, 0.12, 0.15, 0.2, rng.uniform(0.1, 0.5)))
+            self._width, self.gap = rng.uniform(0.8, 1.15), rng.choice((0.08, 0.12, 0.15, 0.2, rng.uniform(0.1, 0.5)))
         elif self.font:
             self.slant, self._joining = rng.gauss(0, 0.1), 0
         elif squared:
@@ -65,12 +71,17 @@ class Hand:
         rng = self._rng
         parts: list[Ink] = []
         last, last_symbol, right, size, baseline = strokes.NO_INK, "", 0.0, 1.0, 0.0
+        raised = 0.0  # the size of raised digits, once they have begun
         for symbol in text:
-            if symbol == " ":
-                right, last, last_symbol = right + rng.uniform(0.25, 0.6), strokes.NO_INK, ""
+            if symbol in " \t" + RAISED:
+                clear = 0.85 + 1.5 * max(0.0, self.gap) + rng.expovariate(1.8)
+                right += {" ": rng.uniform(0.2, 0.5), "\t": clear}.get(symbol, 0.03)
+                last, last_symbol, raised = strokes.NO_INK, "", rng.uniform(0.42, 0.65) * (symbol == RAISED)
                 continue
             ink = self.glyph(symbol, small=symbol == "0" and bool(parts))
-            gap = self.gap * (0.5 if symbol.isalpha() else 1)
+            if raised:
+                ink = moved(ink, 0, -0.4 * raised, raised, raised)
+            gap = self.gap * (0.5 if symbol.isalpha() or raised else 1)
             if not self.printed:
                 size = min(1.3, max(0.7, size + self._shrinking))
                 baseline = 0.7 * baseline + rng.gauss(0, 0.45 * self._unevenness)
@@ -85,13 +96,19 @@ class Hand:
                 shift += nestling * max(-0.4, strokes.touching_shift(last, ink) - shift)
                 # Bare strokes and marks vanish if they touch their neighbour.
                 if symbol in MARKS + "1" or last_symbol in MARKS + "1":
-                    gap = max(gap, rng.uniform(0.13, 0.26))
+                    gap = max(gap, rng.uniform(0.1, 0.26))
             shift += gap if parts else 0
             ink = moved(ink, shift)
             parts += self._join(last, last_symbol, ink, symbol)
             parts.append(ink)
             last, last_symbol, right = ink, symbol, max(right, glyph_right + shift)
         return self.leaning(merge(parts))
+
+    def copied(self, kind: str) -> Ink | None:
+        """Return a real word, number or cancellation in one piece, if there are any and this is handwriting."""
+        if self.font or not self._bank.has(kind, WHOLE):
+            return None
+        return moved(self._bank.pick(self._rng, kind, WHOLE), x_scale=self._rng.uniform(0.8, 1.25))
 
     def leaning(self, ink: Ink) -> Ink:
         """Give ink this hand's slant."""
@@ -102,20 +119,27 @@ class Hand:
     def glyph(self, symbol: str, *, small: bool = False) -> Ink:
         """Return one upright symbol."""
         rng = self._rng
+        if symbol in FRACTIONS and (symbol != "½" or self.font or self._fraction_style != "joined"):
+            return self._fraction(*{"½": "12", "¼": "14", "¾": "34"}[symbol])
         if self.printed:
-            symbol = {"=": "-", "_": "-", "?": rng.choice("%&")}.get(symbol, symbol)
-            return moved(self._bank.pick(rng, symbol, self.font), x_scale=self._width)
+            source = self._other_script if symbol == FOREIGN else self.font
+            return moved(self._bank.pick(rng, _SET_IN_TYPE.get(symbol, symbol), source), x_scale=self._width)
         if symbol in MARKS:
-            return _mark(symbol, rng)
+            return mark(symbol, rng)
         start = rng.randrange(len(_NOISE) - 32)
         ink = strokes.vary(self._form(symbol), _NOISE[start : start + 32], self._wobble, self._haste, 1.0)
         height = rng.lognormvariate(0, self._unevenness)
         width = self._width * rng.lognormvariate(0, 0.1)
+        if symbol == "½":
+            height *= rng.uniform(0.75, 1.35)
+            return moved(ink, 0, (1 - height) / 2 + rng.gauss(0, 0.1), min(width, 1.3) * height, height)
         if not symbol.isdigit():
             return moved(ink, 0, 1 - height, width * height, height)
         left, top, right, bottom = bounds(ink)
         new_top, new_bottom = _OLD_STYLE[symbol]
         new_top, new_bottom = self._old_style * new_top, 1 + self._old_style * (new_bottom - 1)
+        if symbol in "79" and self._tails:
+            new_bottom, width = 1 + self._tails, 0.75 * width
         height *= new_bottom - new_top
         if small and self._zero_size < 1:
             height = self._zero_size * rng.uniform(0.9, 1.1)
@@ -129,12 +153,28 @@ class Hand:
         x_scale = min(width * height**0.6, 1.55 / (right - left + 1e-3))
         return moved(ink, 0, new_bottom - bottom * y_scale, x_scale, y_scale)
 
+    def _fraction(self, above: str, below: str) -> Ink:
+        rng = self._rng
+        size = rng.uniform(0.4, 0.68)
+        first, second = (moved(self.glyph(digit), x_scale=size, y_scale=size) for digit in (above, below))
+        first, second = moved(first, -bounds(first)[2]), moved(second, -bounds(second)[0])
+        if self._fraction_style == "stacked":
+            half = max(-bounds(first)[0], bounds(second)[2]) / 2 + rng.uniform(0.03, 0.15)
+            bar = path([(-half, 0.5 + rng.uniform(0, 0.1)), (half, 0.5 - rng.uniform(0, 0.1))])
+            first, second = moved(first, -bounds(first)[0] / 2, 0.38 - size), moved(second, -bounds(second)[2] / 2, 0.62)
+            return merge([first, bar, second])
+        run, rise, apart = rng.uniform(0.15, 0.45), rng.uniform(0.4, 0.7), rng.uniform(0.03, 0.16)
+        slash = path(np.c_[run * (1 - 2 * _ARC), 0.5 + rise * (2 * _ARC - 1)])
+        return merge([moved(first, -apart, rng.uniform(0.4, 0.6) - size), slash, moved(second, apart, rng.uniform(0.4, 0.6))])
+
     def _form(self, symbol: str) -> Ink:
         rng = self._rng
-        if symbol in self._forms and rng.random() < 0.6:
+        if symbol in self._forms and symbol != FOREIGN and rng.random() < 0.6:
             return self._forms[symbol]
-        if symbol in "x$?":
+        if symbol in "x$?%½":
             source = "shapes"
+        elif symbol == FOREIGN:
+            source = self._other_script
         elif symbol.isdigit():
             source = self.font or (self._source if rng.random() < self._loyalty else "")
         else:
@@ -154,7 +194,7 @@ class Hand:
     def _join(self, last: Ink, last_symbol: str, ink: Ink, symbol: str) -> list[Ink]:
         """Return the stroke, if any, that runs on from one glyph into the next."""
         rng = self._rng
-        if self.font or not (last_symbol.isalnum() and symbol.isalnum()):
+        if self.font or symbol in FRACTIONS or not (last_symbol.isalnum() and symbol.isalnum()):
             return []
         if symbol == "0" and last_symbol in "05" and self._joins_zeros:
             start = last[np.argmax(0.5 * last[:, 0] - last[:, 1]), :2]
@@ -167,58 +207,3 @@ class Hand:
             steep = abs(last[-1, 1] - ink[0, 1]) > 0.6  # a long upstroke is made with the pen half lifted
             return [strokes.ligature(last, ink, rng.uniform(0.35, 0.75) if steep else rng.uniform(0.6, 1))]
         return []
-
-
-def _mark(symbol: str, rng: Random) -> Ink:
-    """Draw punctuation. `_` stands for the long dash that closes an amount."""
-    if symbol == ".":
-        y = rng.triangular(0.75, 1.3, 0.95) if rng.random() < 0.85 else rng.uniform(0.55, 0.8)
-        return path([(0, y), (rng.gauss(0.02, 0.035), y + rng.gauss(0, 0.025))], pressure=rng.uniform(1.15, 1.8))
-    if symbol == ",":
-        top, length = rng.uniform(0.65, 1), rng.triangular(0.22, 0.85, 0.35)
-        x = rng.uniform(0, 0.08) * np.sin(math.pi * _ARC) - rng.uniform(0, 0.55) * length * _ARC
-        return path(np.c_[x, top + length * _ARC])
-    if symbol == ":":
-        low = _mark(".", rng)
-        low[:, 1] += 0.87 - low[0, 1]
-        return merge([moved(low, rng.gauss(0, 0.03), -rng.uniform(0.35, 0.6)), low])
-    if symbol == "/":
-        top, bottom = rng.uniform(-0.35, -0.05), rng.uniform(1.08, 1.4)
-        return path(np.c_[rng.uniform(0.3, 0.7) * (1 - _ARC), top + (bottom - top) * _ARC])
-    length = rng.uniform(0.7, 2.2) if symbol == "_" else rng.uniform(0.22, 0.7)
-    y = rng.uniform(0.35, 1) if symbol == "_" else rng.uniform(0.38, 0.7)
-    rise = rng.gauss(0.04, 0.09) + (rng.uniform(0.1, 0.45) * length if symbol != "-" and rng.random() < 0.2 else 0)
-    dash = path(np.c_[length * _ARC, y - rise * (_ARC - 0.5) + rng.gauss(0, 0.03) * _ARC**2])
-    if symbol != "=":
-        return dash
-    dash[:, 0] *= rng.uniform(0.5, 1.2)
-    return moved(merge([dash, moved(dash, rng.gauss(0, 0.05), rng.uniform(0.12, 0.3))]), 0, rng.uniform(-0.5, 0.1))
-
-
-def scribble(rng: Random, left: float, right: float) -> Ink:
-    """Return a tangle or a zigzag over a stretch of the line."""
-    t = np.linspace(0, 1, 120)
-    turns = rng.uniform(2.5, 7) * max(1.0, right - left) ** 0.7 * 2 * math.pi
-    phase = turns * t + 2 * np.sin(rng.uniform(3, 12) * t)
-    if rng.random() < 0.3:  # side to side
-        x, y = 0.5 + 0.5 * np.sin(0.6 * phase), 0.15 + 0.7 * t + 0.12 * np.sin(phase * rng.uniform(0.3, 1))
-    else:
-        x = t + rng.uniform(0, 0.35) / max(1.0, right - left) * np.cos(phase + rng.uniform(0, 3))
-        y = 0.5 + (rng.uniform(0.3, 0.5) + 0.12 * np.sin(rng.uniform(5, 25) * t)) * np.sin(phase)
-    return path(np.c_[left + (right - left) * x, y])
-
-
-def crossing_out(rng: Random, ink: Ink) -> Ink:
-    """Return the strokes that cancel a value."""
-    left, _, right, _ = bounds(ink)
-    left, right = left - rng.uniform(0.1, 0.35), right + rng.uniform(0.1, 0.35)
-    style = rng.random()
-    if style < 0.35:
-        return scribble(rng, left + 0.15, right - 0.15)
-    if style < 0.5:
-        return np.array([(left, 0, MOVE, 1), (right, 1, PEN, 1), (left, 1, MOVE, 1), (right, 0, PEN, 1)], np.float32)
-    # One line through a short value could be a 7's bar or a slashed zero.
-    count = rng.randint(1 if right - left > 1.7 else 2, 3)
-    rise, middle = rng.gauss(0.08, 0.14), rng.uniform(0.4, 0.6)
-    heights = [middle + (i - (count - 1) / 2) * rng.uniform(0.12, 0.25) for i in range(count)]
-    return merge([path([(left, y + rise), (right, y - rise)]) for y in heights])

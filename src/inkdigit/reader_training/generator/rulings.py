@@ -7,6 +7,8 @@ import numpy as np
 from inkdigit.reader_training.generator.hand import Hand
 from inkdigit.reader_training.generator.strokes import MOVE, PEN, Ink, bounds, merge, moved, path, rectangle
 
+FILLERS = "x•"
+
 
 def lines(starts: list[tuple[float, float]], dx: float, dy: float) -> Ink:
     """Return parallel straight lines."""
@@ -16,7 +18,7 @@ def lines(starts: list[tuple[float, float]], dx: float, dy: float) -> Ink:
 
 def writing_line(rng: Random, left: float, right: float, y: float) -> Ink:
     """Return a solid, dashed or dotted line to write on."""
-    if rng.random() < 0.7:
+    if rng.random() < 0.62:
         return path([(left, y), (right, y)])
     pitch = rng.uniform(0.13, 0.4)
     return lines([(x, y) for x in np.arange(left, right, pitch).tolist()], pitch * rng.choice((0.02, 0.5)), 0)
@@ -31,10 +33,10 @@ def ruled_paper(rng: Random, box: tuple[float, float, float, float], pitch: floa
 
 
 def comb(rng: Random, hand: Hand, cells: str) -> tuple[Ink, Ink, Ink, Ink]:
-    """Write a symbol a box, with " " for an empty one. Returns the value, fillers, boxes and guides."""
-    height = rng.uniform(1.15, 2.1)
-    width = max(0.95, height * rng.uniform(0.62, 1.1))
-    style = rng.choices(("apart", "joined", "teeth", "dashes"), (45, 40, 10, 5))[0]
+    """Write a symbol a box, with " " for an empty one and "x" or "•" for a filler. Returns the value, fillers, boxes and guides."""
+    height = rng.uniform(1.1, 2.1)
+    width = max(0.95, height * (rng.uniform(0.62, 1.1) if rng.random() < 0.85 or len(cells) > 4 else rng.uniform(1, 1.7)))
+    style = rng.choices(("apart", "joined", "teeth", "dashes"), (35, 48, 11, 6))[0]
     pitch = width * (rng.uniform(1.07, 1.35) if style in ("apart", "dashes") else 1)
     top, bottom = 0.5 - height / 2, 0.5 + height / 2
     big_crosses = rng.random() < 0.45
@@ -60,7 +62,7 @@ def comb(rng: Random, hand: Hand, cells: str) -> tuple[Ink, Ink, Ink, Ink]:
         room = max(0.0, width - x_scale * (x1 - x0))
         x = (left + right - x_scale * (x0 + x1)) / 2 + room * min(0.36, max(-0.36, rng.gauss(0, 0.17)))
         y = 0.5 - y_scale * (y0 + y1) / 2 if symbol == "x" else rng.gauss(0, 0.12 * (height - 1))
-        (fillers if symbol == "x" else value).append(moved(ink, x, y, x_scale, y_scale))
+        (fillers if symbol in FILLERS else value).append(moved(ink, x, y, x_scale, y_scale))
     if style == "apart" and rng.random() < 0.6:
         margin = rng.uniform(0.12, 0.5)
         side = rng.uniform(0.12, 0.6)

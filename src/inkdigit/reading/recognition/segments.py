@@ -61,14 +61,19 @@ def fitted(glyph: NDArray[Any]) -> Grey:
     return frame
 
 
+def pieces_of_ink(grey: Grey) -> tuple[Darkness, list[NDArray[np.bool_]]]:
+    """Return a dark-on-light field's ink without rules and specks, and a mask of each connected piece of it."""
+    ink = _without_specks(_without_rules(darkness(grey)))
+    count, labels, boxes, _ = cv2.connectedComponentsWithStats((ink > 0.35).astype(np.uint8))
+    return ink, [labels == label for label in range(1, count) if not _is_scrap(boxes[label], ink.shape)]
+
+
 def split_field(grey: Grey, expected: int | None) -> list[Grey | str]:
     """Return a dark-on-light field's digits as frames and its marks as text, from left to right.
 
     `expected` is the number of digits, if it is known: pieces are then joined or cut to match.
     """
-    ink = _without_specks(_without_rules(darkness(grey)))
-    count, labels, boxes, _ = cv2.connectedComponentsWithStats((ink > 0.35).astype(np.uint8))
-    pieces = [labels == label for label in range(1, count) if not _is_scrap(boxes[label], ink.shape)]
+    ink, pieces = pieces_of_ink(grey)
     if not pieces:
         return []
     _, line_top, _, line_height = max(map(_box, pieces), key=lambda box: box[3])
