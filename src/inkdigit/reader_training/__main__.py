@@ -2,10 +2,11 @@
 
 import itertools
 import secrets
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import NamedTuple
 
 import onnx
 import torch
@@ -22,64 +23,93 @@ from inkdigit.reader_training.examples import Convention, load_examples, score
 from inkdigit.reader_training.feed import batches
 from inkdigit.reader_training.generator.bank import save_glyphs
 from inkdigit.reader_training.generator.sources import font_glyphs, inked_glyphs, picture_glyphs, public_glyphs
+from inkdigit.reader_training.generator.strings import load_strings, string_glyphs
 from inkdigit.reader_training.losses import field_loss, page_loss
 from inkdigit.reader_training.networks import WIDTHS, DetectorNetwork, RecogniserNetwork
-from inkdigit.reader_training.samples import PAGE_SIDE_PX, field_chunk, page_chunk
-from inkdigit.reader_training.storage import to_graph
+from inkdigit.reader_training.page_samples import PAGE_SIDE_PX, page_chunk
+from inkdigit.reader_training.samples import Chunk, field_chunk
+from inkdigit.reader_training.storage import load_recogniser, to_graph
 from inkdigit.reading.detection.maps import Map
 from inkdigit.reading.framing import FIELD_HEIGHT_PX
-from inkdigit.reading.recognition.recogniser import LABELS, Recogniser
+from inkdigit.reading.recognition.alphabet import LABELS
+from inkdigit.reading.recognition.recogniser import Recogniser
 from inkdigit.training.devices import find_device
 
-# Times that a drawn sample is used. Each use of a page takes a quarter of it.
-REUSE = {"recogniser": 1.5, "detector": 18}
+
+class Samples(NamedTuple):
+    """How a network is fed: what draws a chunk from a seed, the size of a batch, and how often a sample is used."""
+
+    draw: Callable[[str], Chunk]
+    batch_pixels: int
+    reuse: float
+
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
 
 
 @app.command()
-def glyphs(sets: Path, fonts: Path, out: Path) -> None:
-    """Trace the public glyph sets, the fonts and MNIST's training digits into one file."""
+def glyphs(sets: Path, strings: Path, fonts: Path, out: Path) -> None:
+    """Trace the public glyph sets and strings, the fonts and MNIST's training digits into one file."""
     mnist = load_dataset("mnist").train
     digits = [*picture_glyphs("mnist", mnist.images, mnist.labels), *inked_glyphs(mnist.images[::3], mnist.labels[::3])]
-    save_glyphs(out, [*public_glyphs(sets), *font_glyphs(fonts), *digits])
+    save_glyphs(out, [*public_glyphs(sets), *string_glyphs(load_strings(strings)), *font_glyphs(fonts), *digits])
 
 
 @app.command()
-def train(
-    kind: Literal["recogniser", "detector"],
+def recogniser(
     glyphs: Path,
+    strings: Path,
     out: Path,
     steps: int = 20_000,
+    rate: float = 2e-3,
+    init: Path | None = None,
     device: str = "auto",
 ) -> None:
-    """Train one network from scratch. After a kill, the same command goes on from its checkpoint."""
+    """Train the recogniser, from scratch or on from `init`. After a kill, the same command resumes."""
+    network = load_recogniser(init).train() if init else RecogniserNetwork(len(LABELS) + 1, WIDTHS)
+    origin = {"data": "generated and real strings", "widths": network.widths}
+    samples = Samples(partial(field_chunk, glyphs, strings), 80 * FIELD_HEIGHT_PX * 104, reuse=1.6)
+    _train(network, field_loss, samples, ModelInfo("recogniser", LABELS, origin=origin), out, steps, rate, device)
+
+
+@app.command()
+def detector(glyphs: Path, out: Path, steps: int = 20_000, rate: float = 2e-3, device: str = "auto") -> None:
+    """Train the detector from scratch. After a kill, the same command resumes."""
+    # Each use of a page takes a quarter of it.
+    samples = Samples(partial(page_chunk, glyphs), 6 * PAGE_SIDE_PX**2, reuse=8)
+    info = ModelInfo("detector", (), origin={"data": "generated"})
+    _train(DetectorNetwork(len(Map)), page_loss, samples, info, out, steps, rate, device)
+
+
+def _train(
+    network: torch.nn.Module,
+    loss: Callable[[torch.nn.Module, list[torch.Tensor]], torch.Tensor],
+    samples: Samples,
+    info: ModelInfo,
+    out: Path,
+    steps: int,
+    rate: float,
+    device: str,
+) -> None:
     place, checkpoint = find_device(device), out.with_name(f"{out.name}.checkpoint")
-    network: torch.nn.Module
-    if kind == "recogniser":
-        network, loss, draw = RecogniserNetwork(len(LABELS) + 1, WIDTHS), field_loss, partial(field_chunk, glyphs, 128)
-        batch_pixels, labels, shape = 64 * FIELD_HEIGHT_PX * 104, LABELS, {"widths": WIDTHS}
-    else:
-        network, loss, draw = DetectorNetwork(len(Map)), page_loss, partial(page_chunk, glyphs, 4)
-        batch_pixels, labels, shape = 10 * PAGE_SIDE_PX**2, (), {}
-    if place.type == "cuda":
-        batch_pixels *= 8  # a step of the size that suits a CPU would leave it idle
-    reuse = REUSE[kind]
+    # A batch of the size that suits a CPU would leave a GPU idle.
+    batch_pixels = samples.batch_pixels * (8 if place.type == "cuda" else 1)
     network.to(place, memory_format=torch.channels_last)  # type: ignore[call-overload]
     run = secrets.token_hex(4)  # a resumed run must not see the same samples again
     with open_pool(workers=max(1, usable_cores() - 2), processes=True) as pool, progress_bar() as progress:
-        feed = batches(pool.map_in_order(draw, (f"{run}/{n}" for n in itertools.count())), batch_pixels, reuse, place)
+        chunks = pool.map_in_order(samples.draw, (f"{run}/{n}" for n in itertools.count()))
+        feed = batches(chunks, batch_pixels, samples.reuse, place)
         trained = fit(
             network,
             lambda: loss(network, next(feed)),
-            name=kind,
+            name=info.kind,
             steps=steps,
-            peak_rate=2e-3,
+            peak_rate=rate,
             progress=progress,
             checkpoint=checkpoint,
         )
-    origin = {"data": "generated", "steps": steps, "versions": {"inkdigit": __version__, "torch": torch.__version__}}
-    write_model(out, to_graph(trained), ModelInfo(kind, labels, origin=origin | shape))
+    record = {"steps": steps, "versions": {"inkdigit": __version__, "torch": torch.__version__}}
+    write_model(out, to_graph(trained), replace(info, origin=info.origin | record))
     checkpoint.unlink(missing_ok=True)
 
 

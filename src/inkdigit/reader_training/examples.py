@@ -1,24 +1,20 @@
 """A user's labelled crops: loading them, completing their labels, varying them and scoring a reader on them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from random import Random
 from typing import NamedTuple
-
-import cv2
-import numpy as np
 
 from inkdigit.core.errors import InkdigitError
 from inkdigit.core.images import Grey, load_page
 from inkdigit.core.tables import labelled_files
-from inkdigit.reader_training.generator.fields import Field
 from inkdigit.reader_training.samples import LONGEST_LABEL
 from inkdigit.reading.framing import FIELD_HEIGHT_PX, dark_on_light, resized
+from inkdigit.reading.recognition.alphabet import LABELS
 from inkdigit.reading.recognition.decoding import best_readings
 from inkdigit.reading.recognition.evidence import Evidence
-from inkdigit.reading.recognition.recogniser import LABELS, Recogniser
+from inkdigit.reading.recognition.recogniser import Recogniser
 from inkdigit.reading.rules import Rules
 
 MAX_EXAMPLES = 100_000
@@ -88,20 +84,3 @@ def score(
     seen = [recogniser.examine(example.picture) for example in examples]
     right = [convention.matches(evidence.text, label) for evidence, (_, label) in zip(seen, examples, strict=True)]
     return [evidence.probability(evidence.text) for evidence in seen], right
-
-
-def varied(examples: Sequence[Example], rng: Random) -> Iterator[Field]:
-    """Yield the examples in random order for ever, each time cropped, tilted and inked a little differently."""
-    while True:
-        for picture, label in rng.sample(examples, len(examples)):
-            height, width = picture.shape
-            above, below = (height * rng.uniform(-0.05, 0.14) for _ in range(2))
-            before, after = (height * rng.uniform(0, 0.15) for _ in range(2))
-            size = round(width + before + after), max(1, round(height + above + below))
-            matrix = cv2.getRotationMatrix2D((width / 2, height / 2), rng.gauss(0, 2.5) * min(1, 2 * height / width), 1)
-            matrix[:, 2] += before, above
-            moved = cv2.warpAffine(picture, matrix, size, borderValue=float(np.median(picture)))
-            if rng.random() < 0.3:
-                rework = rng.choice((cv2.erode, cv2.erode, cv2.dilate))
-                moved = cv2.addWeighted(moved, 0.5, rework(moved, np.ones((2, 2), np.uint8)), 0.5, 0)
-            yield Field(np.asarray(moved), label, (0, 0, *size))

@@ -4,42 +4,44 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from inkdigit.reader_training.networks import EXTRAS
+from inkdigit.reader_training.page_samples import CORE_WEIGHT, INSIDE_WEIGHT
 from inkdigit.reader_training.samples import LEVELS
 from inkdigit.reading.detection.maps import STRIDE_PX, Map
 from inkdigit.training.precision import prefers_bfloat16
 
 
 def field_loss(network: nn.Module, batch: list[Tensor]) -> Tensor:
-    """CTC on the text, and where a symbol is seen, the error in the writing's top and bottom."""
-    pictures, labels, extents = batch
+    """CTC on the text and, where a symbol is seen, the error in the writing's top and bottom and in its kind."""
+    pictures, labels, extras = batch
     out = _forward(network, _distorted(pictures))
-    return _text_loss(out, labels) + _extent_loss(out, extents[:, None])
+    return _text_loss(out, labels) + _extras_loss(out, extras[:, None])
 
 
-def labelled_loss(network: nn.Module, batch: list[Tensor]) -> Tensor:
-    """CTC alone, for users' pictures, whose extents are not known."""
-    return _text_loss(_forward(network, _distorted(batch[0])), batch[1])
-
-
-def memory_loss(network: nn.Module, original: nn.Module, batch: list[Tensor]) -> Tensor:
-    """How far the network has strayed from the original's answers, which say more than labels would."""
+def distillation_loss(network: nn.Module, teacher: nn.Module, batch: list[Tensor]) -> Tensor:
+    """How far the network has strayed from its teacher's answers, which say more than labels would."""
     pictures = _distorted(batch[0])
     with torch.no_grad():
-        before = _forward(original, pictures)
+        taught = _forward(teacher, pictures)
+        taught[..., -1].sigmoid_()
     out = _forward(network, pictures)
-    strayed = F.kl_div(out[..., :-2].log_softmax(2), before[..., :-2].softmax(2), reduction="batchmean")
-    return strayed + _extent_loss(out, before[..., -2:])
+    strayed = F.kl_div(out[..., :-EXTRAS].log_softmax(2), taught[..., :-EXTRAS].softmax(2), reduction="batchmean")
+    return strayed + _extras_loss(out, taught[..., -EXTRAS:])
 
 
 def _text_loss(out: Tensor, labels: Tensor) -> Tensor:
-    scores, lengths = out[..., :-2].log_softmax(2).transpose(0, 1), (labels > 0).sum(1)
+    scores, lengths = out[..., :-EXTRAS].log_softmax(2).transpose(0, 1), (labels > 0).sum(1)
     frames = torch.full_like(lengths, len(scores))
     return F.ctc_loss(scores, labels.long(), frames, lengths, reduction="none", zero_infinity=True).mean()
 
 
-def _extent_loss(out: Tensor, extents: Tensor) -> Tensor:
-    seen = 1 - out[..., :-2].detach().softmax(2)[..., :1]
-    return 2 * ((out[..., -2:] - extents).abs() * seen).sum() / (seen.sum() + 1)
+def _extras_loss(out: Tensor, extras: Tensor) -> Tensor:
+    """Real crops have NaN for their extent, which is not known."""
+    seen = 1 - out[..., :-EXTRAS].detach().softmax(2)[..., 0]
+    extent, printed = extras[..., :2], extras[..., 2].expand_as(seen)
+    misplaced = ((out[..., -EXTRAS:-1] - extent.nan_to_num()).abs() * extent.isfinite()).sum(2)
+    mistaken = F.binary_cross_entropy_with_logits(out[..., -1], printed, reduction="none")
+    return ((2 * misplaced + 0.7 * mistaken) * seen).sum() / (seen.sum() + 1)
 
 
 def _distorted(pictures: Tensor) -> Tensor:
@@ -47,25 +49,27 @@ def _distorted(pictures: Tensor) -> Tensor:
 
 
 def page_loss(network: nn.Module, batch: list[Tensor]) -> Tensor:
-    """Cross-entropy on cores, cells and kinds; absolute error on geometry."""
+    """Cross-entropy on cores, rules and kinds; absolute error on geometry."""
     pictures, targets = _quarters(*batch)
     out = _forward(network, _retoned(pictures[:, None] / LEVELS))
-    weight = targets[:, -1]
-
-    def entropy(index: Map) -> Tensor:
-        return F.binary_cross_entropy_with_logits(out[:, index], targets[:, index], reduction="none")
-
-    geometry = (out - targets[:, :-1])[:, Map.LOG_HEIGHT : Map.COS].abs().sum(1)
+    weight, logits = targets[:, INSIDE_WEIGHT], slice(Map.LOG_HEIGHT)
+    known = targets[:, logits].isfinite()
+    entropy = known * F.binary_cross_entropy_with_logits(
+        out[:, logits], targets[:, logits].nan_to_num(), reduction="none"
+    )
+    error = out[:, Map.LOG_HEIGHT :] - targets[:, Map.LOG_HEIGHT : len(Map)]
     # Squared, so that an unsure direction comes out short and counts little in the page's vote.
-    direction = (out - targets[:, :-1])[:, Map.COS :].square().sum(1)
-    inside = ((entropy(Map.NUMBER) + geometry + direction.add(0.003).sqrt() / 2 + direction / 2) * weight).sum()
-    return 25 * (entropy(Map.CORE) * (1 + weight)).mean() + 4 * entropy(Map.CELL).mean() + inside / (weight.sum() + 1)
+    geometry, direction = error[:, :-2].abs().sum(1), error[:, -2:].square().sum(1)
+    kinds = 2 * entropy[:, Map.NUMBER] + entropy[:, Map.MARK] + entropy[:, Map.PRINTED]
+    inside = ((kinds + geometry + direction.add(0.003).sqrt() / 4 + direction / 2) * weight).sum() / (weight.sum() + 1)
+    rules = entropy[:, Map.ACROSS : Map.DOWN + 1].mean()
+    return 22 * (entropy[:, Map.CORE] * targets[:, CORE_WEIGHT]).mean() + 14 * rules + inside
 
 
 def _quarters(pictures: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """Cut a quarter from each page, often at its edge. Parts of many pages teach more than a few whole ones."""
     side = targets.shape[-1] // 2
-    corners = torch.randint(-side, 2 * side, (len(pictures), 2)).clip(0, side).tolist()
+    corners = torch.randint(-side // 2, 3 * side // 2, (len(pictures), 2)).clip(0, side).tolist()
 
     def cut(maps: Tensor, step: int) -> Tensor:
         windows = ((slice(step * y, step * (y + side)), slice(step * x, step * (x + side))) for y, x in corners)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from inkdigit.reading.framing import FIELD_HEIGHT_PX
 
 Pair = tuple[int, int]
+EXTRAS = 3  # the recogniser's outputs that follow its symbols
 WIDTHS = (32, 64, 96, 192)  # the shipped recogniser's channels, from the finest stage to the line
 
 
@@ -50,7 +51,7 @@ def _stage(inputs: int, outputs: int, stride: Pair, blocks: int) -> nn.Sequentia
 
 
 class RecogniserNetwork(nn.Module):
-    """(N, 1, 32, W) -> (N, W / 2, symbols + 2): CTC scores, then the top and bottom of the writing."""
+    """(N, 1, 32, W) -> (N, W / 2, symbols + 3): CTC logits, the top and bottom of the writing, and a logit for print."""
 
     def __init__(self, symbols: int, widths: tuple[int, int, int, int]) -> None:
         super().__init__()
@@ -67,12 +68,12 @@ class RecogniserNetwork(nn.Module):
             # The reach takes in several digits, so each is judged beside its neighbours' size and slant.
             *(Residual(line, (1, 3), (1, 1), reach) for reach in (1, 2, 4, 8, 1)),
         )
-        self.head = nn.Conv2d(line, 2 * (symbols + 2), 1)
-        nn.init.constant_(self.head.get_parameter("bias")[:: symbols + 2], 4)  # most frames are gaps
+        self.head = nn.Conv2d(line, 2 * (symbols + EXTRAS), 1)
+        nn.init.constant_(self.head.get_parameter("bias")[:: symbols + EXTRAS], 4)  # most frames are blanks
 
     def forward(self, x: Tensor) -> Tensor:
-        # Two frames a column leave room for the gaps that CTC needs in a cramped "111".
-        out: Tensor = self.head(self.body(x)).permute(0, 3, 2, 1).reshape(x.shape[0], -1, self.symbols + 2)
+        # Two frames a column leave room for the blanks that CTC needs in a cramped "111".
+        out: Tensor = self.head(self.body(x)).permute(0, 3, 2, 1).reshape(x.shape[0], -1, self.symbols + EXTRAS)
         return out
 
 
@@ -84,15 +85,16 @@ class DetectorNetwork(nn.Module):
         self.stem = _stage(1, 16, (2, 2), 0)
         self.down = nn.ModuleList(
             [
-                _stage(16, 24, (2, 2), 0),
-                _stage(24, 48, (2, 2), 1),
-                _stage(48, 80, (2, 2), 1),
-                _stage(80, 112, (2, 2), 2),
+                _stage(16, 32, (2, 2), 0),
+                _stage(32, 64, (2, 2), 1),
+                _stage(64, 96, (2, 2), 1),
+                # The long reach takes in a column's other cells, which tell a spaced number from a row of digits.
+                nn.Sequential(_stage(96, 128, (2, 2), 1), Residual(128, reach=2)),
             ]
         )
-        self.narrow = nn.ModuleList([Unit(112, 80, (1, 1)), Unit(80, 48, (1, 1)), Unit(48, 24, (1, 1))])
-        self.up = nn.ModuleList([Unit(80, 80), Unit(48, 48), Unit(24, 24)])
-        self.head = nn.Conv2d(24, maps, 1)
+        self.narrow = nn.ModuleList([Unit(128, 96, (1, 1)), Unit(96, 64, (1, 1)), Unit(64, 32, (1, 1))])
+        self.up = nn.ModuleList([Unit(96, 96), Unit(64, 64), Unit(32, 32)])
+        self.head = nn.Conv2d(32, maps, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         levels = [self.stem(x)]

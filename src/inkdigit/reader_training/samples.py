@@ -12,22 +12,18 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from inkdigit.core.images import Grey
 from inkdigit.reader_training.generator.bank import GlyphBank, load_glyphs
 from inkdigit.reader_training.generator.fields import Field, draw_field
-from inkdigit.reader_training.generator.pages import draw_page
-from inkdigit.reader_training.generator.sheets import Item
-from inkdigit.reader_training.generator.strokes import Ink, moved, rectangle
-from inkdigit.reading.detection.maps import FARTHEST_END, HEIGHT_UNIT_PX, STRIDE_PX, Map
+from inkdigit.reader_training.generator.strings import String, load_strings
 from inkdigit.reading.framing import (
     FIELD_HEIGHT_PX,
     dark_on_light,
     field_input,
-    page_input,
-    resized,
     rows_around,
     with_rows,
 )
-from inkdigit.reading.recognition.recogniser import LABELS
+from inkdigit.reading.recognition.alphabet import LABELS, NOT_A_DIGIT
 
 # Samples of one width, as arrays with a row a sample. The first array holds the pictures.
 Chunk = dict[int, tuple[NDArray[Any], ...]]
@@ -35,27 +31,52 @@ Chunk = dict[int, tuple[NDArray[Any], ...]]
 LEVELS = 80  # pictures travel as int8, in steps of 1 / LEVELS
 FIELD_WIDTHS_PX = (48, 64, 80, 96, 120, 152, 200, 288, 512)
 LONGEST_LABEL = 40
-PAGE_SIDE_PX = 448
+# In a chunk. Real numbers are few and their values narrow, so a greater share of them would be learnt by heart.
+DRAWN_FIELDS, REAL_NUMBERS, REAL_WORDS = 150, 19, 4
 
 
 @cache
-def _bank(glyphs: Path) -> GlyphBank:
+def bank_of(glyphs: Path) -> GlyphBank:
     cv2.setNumThreads(1)
     return GlyphBank(load_glyphs(glyphs))
 
 
-def field_chunk(glyphs: Path, count: int, seed: str) -> Chunk:
-    """Draw `count` fields."""
+@cache
+def _strings(folder: Path) -> tuple[list[String], list[String]]:
+    strings = load_strings(folder)
+    return [one for one in strings if one.label != NOT_A_DIGIT], [one for one in strings if one.label == NOT_A_DIGIT]
+
+
+def field_chunk(glyphs: Path, strings: Path, seed: str) -> Chunk:
+    """Draw some fields, and mix real numbers and words in."""
     rng = Random(seed)
-    return pack_fields((draw_field(_bank(glyphs), rng) for _ in range(count)), rng)
+    numbers, words = _strings(strings)
+    real = [*rng.sample(numbers, REAL_NUMBERS), *rng.sample(words, REAL_WORDS)]
+    fields = [varied(one.picture, one.label, rng) for one in real]
+    return pack_fields([*fields, *(draw_field(bank_of(glyphs), rng) for _ in range(DRAWN_FIELDS))], rng)
+
+
+def varied(picture: Grey, label: str, rng: Random) -> Field:
+    """Return a real crop that is framed, tilted and inked a little differently."""
+    height, width = picture.shape
+    above, below = (height * rng.uniform(-0.05, 0.14) for _ in range(2))
+    before, after = (height * rng.uniform(0, 0.15) for _ in range(2))
+    size = round(width + before + after), max(1, round(height + above + below))
+    matrix = cv2.getRotationMatrix2D((width / 2, height / 2), rng.gauss(0, 2.5) * min(1, 2 * height / width), 1)
+    matrix[:, 2] += before, above
+    shifted = cv2.warpAffine(picture, matrix, size, borderValue=float(np.median(picture)))
+    if rng.random() < 0.3:
+        rework = rng.choice((cv2.erode, cv2.erode, cv2.dilate))
+        shifted = cv2.addWeighted(shifted, 0.5, rework(shifted, np.ones((2, 2), np.uint8)), 0.5, 0)
+    return Field(np.asarray(shifted), label, (math.nan,) * 4)
 
 
 def pack_fields(fields: Iterable[Field], rng: Random) -> Chunk:
-    """Return pictures, labels (padded with 0) and the writing's top and bottom, grouped by width."""
+    """Return pictures, labels (padded with 0) and the writing's top, bottom and kind, grouped by width."""
     groups = defaultdict(list)
-    for picture, label, (_, top, _, bottom) in fields:
+    for picture, label, (_, top, _, bottom), is_printed in fields:
         grey, rows = dark_on_light(picture), range(len(picture))
-        if label and rng.random() < 0.25:  # as the reader's later looks frame it
+        if label and bottom > top and rng.random() < 0.3:  # as test-time augmentation frames it
             rows = rows_around(len(grey), top / len(grey), bottom / len(grey), rng.uniform(0.55, 0.85))
             grey = with_rows(grey, rows)
         # The reader guesses wrong about the ink's colour now and then, so the network must cope.
@@ -69,86 +90,6 @@ def pack_fields(fields: Iterable[Field], rng: Random) -> Chunk:
         padded[:, start : start + levels.shape[1]] = np.rint(levels * LEVELS)
         codes = np.zeros(LONGEST_LABEL, np.int8)
         codes[: len(label)] = [LABELS.index(symbol) + 1 for symbol in label]
-        groups[width].append((padded, codes, (np.array((top, bottom), np.float32) - rows.start) / len(rows)))
+        extras = (top - rows.start) / len(rows), (bottom - rows.start) / len(rows), is_printed
+        groups[width].append((padded, codes, np.array(extras, np.float32)))
     return {width: tuple(map(np.stack, zip(*group, strict=True))) for width, group in groups.items()}
-
-
-def page_chunk(glyphs: Path, count: int, seed: str) -> Chunk:
-    """Draw `count` pages, and return their pictures and target maps."""
-    rng, rows = Random(seed), []
-    for _ in range(count):
-        if rng.random() < 0.14:
-            levels, items = _collage(_bank(glyphs), rng)
-            cells: list[Ink] = []
-        else:
-            picture, items, cells = draw_page(_bank(glyphs), rng, PAGE_SIDE_PX)
-            levels = page_input(~picture if rng.random() < 0.06 else picture)
-        rows.append((np.rint(levels * LEVELS).clip(-127, 127).astype(np.int8), target_maps(items, cells, PAGE_SIDE_PX)))
-    return {PAGE_SIDE_PX: tuple(map(np.stack, zip(*rows, strict=True)))}
-
-
-def _collage(bank: GlyphBank, rng: Random) -> tuple[NDArray[np.float32], list[Item]]:
-    """Cropped fields side by side, since the detector also decides whether a picture is one."""
-    levels, items = np.zeros((PAGE_SIDE_PX, PAGE_SIDE_PX), np.float32), []
-    y = 0
-    while y + (height := rng.randint(36, 110)) <= PAGE_SIDE_PX:
-        x = 0
-        for _ in range(6):
-            picture, label, extent = draw_field(bank, rng)
-            scale = height / len(picture)
-            width = round(scale * picture.shape[1])
-            if x + width <= PAGE_SIDE_PX:
-                levels[y : y + height, x : x + width] = page_input(resized(dark_on_light(picture), width, height))
-                if label:
-                    corners = moved(rectangle(*extent)[:4], x, y, scale, scale)
-                    items.append(Item(corners, bool(label.strip("?")) or rng.random() < 0.3))
-                x += width + 48
-        y += height + 24
-    return levels, items
-
-
-def target_maps(items: list[Item], cells: list[Ink], side_px: int) -> NDArray[np.float16]:
-    """Return what the detector should output, and last, the weight of each pixel of a core."""
-    side = side_px // STRIDE_PX
-    maps = np.zeros((len(Map) + 1, side, side), np.float32)
-    for cell in cells:
-        corners = cell[:, :2] / STRIDE_PX - 0.5
-        across, down = corners[1] - corners[0], corners[3] - corners[0]
-        inset = max(0.8, 0.13 * min(np.hypot(*across), np.hypot(*down)))
-        inwards = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)]) @ [across / np.hypot(*across), down / np.hypot(*down)]
-        cv2.fillConvexPoly(
-            maps[Map.CELL], np.rint((corners + (inset + 0.35) * inwards) * 16).astype(np.int32), 1, shift=4
-        )
-    for item in items:
-        _paint_core(maps, item)
-    return maps.astype(np.float16)
-
-
-def _paint_core(maps: NDArray[np.float32], item: Item) -> None:
-    corners = item.corners[:, :2]
-    left, top = (corners.min(0) / STRIDE_PX - 1).clip(0, maps.shape[1]).astype(int)
-    right, bottom = (corners.max(0) / STRIDE_PX + 2).clip(0, maps.shape[1]).astype(int)
-    ys, xs = np.mgrid[top:bottom, left:right]
-    along = (corners[1] + corners[2] - corners[0] - corners[3]) / 2
-    down = (corners[2] + corners[3] - corners[0] - corners[1]) / 2
-    width, height = math.hypot(*along), max(4.0, math.hypot(*down))
-    angle = math.atan2(along[1], along[0]) if width > height else math.atan2(-down[0], down[1])
-    cos, sin = math.cos(angle), math.sin(angle)
-    dx, dy = (xs + 0.5) * STRIDE_PX - corners[:, 0].mean(), (ys + 0.5) * STRIDE_PX - corners[:, 1].mean()
-    u, v = dx * cos + dy * sin, dy * cos - dx * sin
-    core = (abs(u) <= max(width / 2 - 0.2 * height, 0.17 * height, 2.4)) & (abs(v) <= max(0.2 * height, 2.4))
-    ys, xs, u, v = ys[core], xs[core], u[core], v[core]
-    values = {
-        Map.CORE: 1,
-        Map.NUMBER: item.is_number,
-        Map.LOG_HEIGHT: math.log(height / HEIGHT_UNIT_PX),
-        Map.TO_MIDDLE: -v / height,
-        Map.TO_START: np.minimum((width / 2 + u) / height, FARTHEST_END),
-        Map.TO_END: np.minimum((width / 2 - u) / height, FARTHEST_END),
-        Map.COS: cos,
-        Map.SIN: sin,
-        len(Map): min(4.0, 1 + 2 * height / max(width, 0.5 * height))
-        * min(1.0, 18 / height),  # so that a lone small digit counts beside a long word
-    }
-    for index, value in values.items():
-        maps[index, ys, xs] = value

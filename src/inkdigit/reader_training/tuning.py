@@ -23,7 +23,7 @@ from inkdigit.reader_training.feed import batches
 from inkdigit.reader_training.generator.bank import GlyphBank
 from inkdigit.reader_training.generator.fields import Field, draw_field
 from inkdigit.reader_training.generator.sources import bundled_glyphs
-from inkdigit.reader_training.losses import labelled_loss, memory_loss
+from inkdigit.reader_training.losses import distillation_loss, field_loss
 from inkdigit.reader_training.samples import pack_fields
 from inkdigit.reader_training.storage import load_recogniser, to_graph
 from inkdigit.reading.framing import FIELD_HEIGHT_PX
@@ -37,7 +37,7 @@ DEFAULT_STEPS = 700
 PEAK_RATE = 4e-4
 BATCH_PIXELS = 16 * FIELD_HEIGHT_PX * 104
 WAY_BACK = 0.35
-MEMORY_WEIGHT = 0.6
+DISTILLATION_WEIGHT = 0.6
 WRONG_LABELS = 0.01
 
 
@@ -126,7 +126,9 @@ def _trained(
     network = copy.deepcopy(original)
 
     def loss() -> Tensor:
-        return labelled_loss(network, next(own)) + MEMORY_WEIGHT * memory_loss(network, original, next(generated))
+        return field_loss(network, next(own)) + DISTILLATION_WEIGHT * distillation_loss(
+            network, original, next(generated)
+        )
 
     with torch.random.fork_rng():
         torch.manual_seed(seed)

@@ -13,8 +13,8 @@ from inkdigit.reader_training.generator import paper, rulings, texts
 from inkdigit.reader_training.generator.bank import GlyphBank
 from inkdigit.reader_training.generator.contents import content, line_bounds
 from inkdigit.reader_training.generator.hand import Hand
-from inkdigit.reader_training.generator.marks import no_mark
 from inkdigit.reader_training.generator.ink import Pen
+from inkdigit.reader_training.generator.marks import no_mark
 from inkdigit.reader_training.generator.strokes import (
     NO_INK,
     Ink,

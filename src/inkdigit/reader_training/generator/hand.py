@@ -8,9 +8,9 @@ import numpy as np
 from inkdigit.reader_training.generator import strokes
 from inkdigit.reader_training.generator.bank import DIGIT_SHARES, INKED, PRINT, SCRIPT, TRACED, WHOLE, GlyphBank
 from inkdigit.reader_training.generator.marks import MARKS, mark
+from inkdigit.reader_training.generator.strokes import PEN, Ink, bounds, merge, moved, path
 from inkdigit.reader_training.generator.texts import FOREIGN
 from inkdigit.reading.recognition.alphabet import FRACTIONS, RAISED
-from inkdigit.reader_training.generator.strokes import PEN, Ink, bounds, merge, moved, path
 
 _SET_IN_TYPE = {"_": "-", "|": "/", "\\": "/", "·": ".", "•": ".", "*": "x", "?": "&", '"': "'"}
 _NOISE = np.random.default_rng(0).normal(size=1 << 16).astype(np.float32)
@@ -161,11 +161,16 @@ class Hand:
         if self._fraction_style == "stacked":
             half = max(-bounds(first)[0], bounds(second)[2]) / 2 + rng.uniform(0.03, 0.15)
             bar = path([(-half, 0.5 + rng.uniform(0, 0.1)), (half, 0.5 - rng.uniform(0, 0.1))])
-            first, second = moved(first, -bounds(first)[0] / 2, 0.38 - size), moved(second, -bounds(second)[2] / 2, 0.62)
+            first, second = (
+                moved(first, -bounds(first)[0] / 2, 0.38 - size),
+                moved(second, -bounds(second)[2] / 2, 0.62),
+            )
             return merge([first, bar, second])
         run, rise, apart = rng.uniform(0.15, 0.45), rng.uniform(0.4, 0.7), rng.uniform(0.03, 0.16)
         slash = path(np.c_[run * (1 - 2 * _ARC), 0.5 + rise * (2 * _ARC - 1)])
-        return merge([moved(first, -apart, rng.uniform(0.4, 0.6) - size), slash, moved(second, apart, rng.uniform(0.4, 0.6))])
+        return merge(
+            [moved(first, -apart, rng.uniform(0.4, 0.6) - size), slash, moved(second, apart, rng.uniform(0.4, 0.6))]
+        )
 
     def _form(self, symbol: str) -> Ink:
         rng = self._rng

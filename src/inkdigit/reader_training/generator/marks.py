@@ -65,7 +65,9 @@ def _dash(rng: Random, symbol: str) -> Ink:
     length = rng.uniform(0.25, 0.75)
     y = rng.uniform(0.38, 0.7)
     if symbol == "_":  # long or low, so that it cannot be a minus
-        length, y = rng.choice(((rng.uniform(1, 2.4), rng.uniform(0.3, 1)), (rng.uniform(0.3, 1), rng.uniform(0.8, 1.1))))
+        length, y = rng.choice(
+            ((rng.uniform(1, 2.4), rng.uniform(0.3, 1)), (rng.uniform(0.3, 1), rng.uniform(0.8, 1.1)))
+        )
     rise = rng.gauss(0.04, 0.07) + (rng.uniform(0.1, 0.45) * length if symbol != "-" and rng.random() < 0.2 else 0)
     dash = path(np.c_[length * _ARC, y - rise * (_ARC - 0.5) + rng.gauss(0, 0.03) * _ARC**2])
     if symbol != "=":
@@ -134,4 +136,6 @@ def crossing_out(rng: Random, ink: Ink) -> Ink:
         strokes = [(middle + (i - (count - 1) / 2) * rng.uniform(0.14, 0.28), rise) for i in range(count)]
     along, pressure = np.linspace(-1, 1, 10), rng.choice((1, 1, rng.uniform(0.45, 0.9)))
     xs = (left + right + (right - left) * along) / 2
-    return merge([path(np.c_[xs, y - rise * along + rng.gauss(0, 0.05) * along**2], pressure=pressure) for y, rise in strokes])
+    return merge(
+        [path(np.c_[xs, y - rise * along + rng.gauss(0, 0.05) * along**2], pressure=pressure) for y, rise in strokes]
+    )

@@ -1,4 +1,4 @@
-"""Photographs a composed sheet: tilted, turned, on a desk, in uneven light."""
+"""Photographs a composed sheet: tilted, turned, curled, on a desk, in uneven light."""
 
 import math
 from random import Random
@@ -10,60 +10,131 @@ from numpy.typing import NDArray
 
 from inkdigit.reader_training.generator import paper
 from inkdigit.reader_training.generator.bank import GlyphBank
+from inkdigit.reader_training.generator.blocks import compose
 from inkdigit.reader_training.generator.ink import Canvas, Pen
-from inkdigit.reader_training.generator.sheets import Composer, Item
-from inkdigit.reader_training.generator.strokes import OUTLINE, Ink, merge, moved, path, projected, rectangle, turn
+from inkdigit.reader_training.generator.sheet import Item, Sheet
+from inkdigit.reader_training.generator.strokes import OUTLINE, PEN, Ink, bounds, merge, moved, path, projected, rectangle, turn
 
 
 class Page(NamedTuple):
-    """A picture with its numbers and words and the corners of its table cells, in pixels."""
+    """A picture with its items, and its rules as rows of x0, y0, x1, y1, all in pixels."""
 
     picture: NDArray[np.uint8]
     items: list[Item]
-    cells: list[Ink]
+    rules: NDArray[np.float32]
+
+
+class _Camera:
+    """Takes a sheet's ink to pixels, through a perspective and the curl of the paper."""
+
+    def __init__(self, rng: Random, sheet: Sheet, digit_px: float, side_px: int) -> None:
+        self.shape = (side_px, side_px)
+        self._view = _viewpoint(rng, sheet.width, sheet.height, digit_px, side_px)
+        self._curl = [(rng.uniform(0, 0.012) * side_px, rng.uniform(2, 7) / side_px, rng.uniform(0, 6)) for _ in "xy"]
+        self._is_curled = rng.random() < 0.35
+
+    def placed(self, ink: Ink) -> Ink:
+        """Return the ink in pixels."""
+        ink = projected(ink, self._view)
+        if self._is_curled:
+            # Long lines need points along them if they are to bend.
+            steps = np.hypot(*np.diff(ink[:, :2], axis=0, prepend=ink[:1, :2]).T) * (ink[:, 2] > 0)
+            repeats = 1 + (steps // 40).astype(int).clip(0, 40)
+            index = np.repeat(np.arange(len(ink)), repeats)
+            back = (np.repeat(repeats.cumsum(), repeats) - 1 - np.arange(len(index))) / repeats[index]
+            before, ink = ink[index - 1], ink[index]
+            ink[:, :2] += back[:, None] * (before - ink)[:, :2]
+            ink = self.curled(ink)
+        return ink
+
+    def curled(self, ink: Ink) -> Ink:
+        """Bend ink that is in pixels, in place."""
+        for axis, (depth, rate, phase) in enumerate(self._curl if self._is_curled else ()):
+            ink[:, axis] += depth * np.sin(rate * ink[:, 1 - axis] + phase)
+        return ink
+
+    def item(self, item: Item) -> Item:
+        """Return the item in pixels."""
+        return item._replace(corners=self.curled(projected(item.corners, self._view)))
+
+    def inked(self, pen: Pen, parts: list[Ink]) -> Canvas:
+        """Return how dark the parts make each pixel."""
+        canvas = np.zeros(self.shape, np.float32)
+        if len(ink := merge(parts)):
+            pen.draw(canvas, self.placed(ink))
+        return canvas
 
 
 def draw_page(bank: GlyphBank, rng: Random, side_px: int) -> Page:
     """Return a random square picture of a sheet or a part of one."""
-    shape = (side_px, side_px)
-    digit_px = min(80.0, max(8.0, rng.lognormvariate(math.log(20), 0.45)))
-    on_desk = rng.random() < 0.4
-    width, height = (side_px / digit_px * rng.uniform(*((0.5, 1.1) if on_desk else (1, 1.2))) for _ in range(2))
-    sheet = Composer(bank, rng, width, height, 5.5 / digit_px).compose()
-    view = _viewpoint(rng, width, height, digit_px, side_px)
-
-    def inked(pen: Pen, parts: list[Ink]) -> Canvas:
-        canvas = np.zeros(shape, np.float32)
-        pen.draw(canvas, projected(merge(parts), view))
-        return canvas
-
-    pen = Pen.random(rng, digit_px * rng.uniform(0.5, 1))
+    digit_px = min(80.0, max(8.5, rng.lognormvariate(math.log(19), 0.38)))
+    on_desk = rng.random() < 0.3
+    width, height = (side_px / digit_px * rng.uniform(*((0.5, 1) if on_desk else (1.05, 1.2))) for _ in range(2))
+    sheet = Sheet(bank, rng, width, height, 4.5 / digit_px)
+    compose(sheet)
+    camera = _Camera(rng, sheet, digit_px, side_px)
     contrast = rng.uniform(0.45, 0.95) if rng.random() < 0.65 else rng.uniform(0.16, 0.45)
+    pen = Pen.random(rng, digit_px * rng.uniform(0.55, 1.1))
     visible = contrast * min(1.0, 0.25 + 0.6 * pen.radius_px)
-    writing = inked(pen, sheet.writing)
-    paper.weather(rng, writing, pen.radius_px)
-    ruler = Pen(max(0.3, digit_px * rng.uniform(0.01, 0.06)), rng.uniform(0.3, 0.95))
-    reflectance = (1 - contrast * writing) * (1 - inked(ruler, sheet.rules + sheet.printing))
-    reflectance *= 1 - inked(Pen(pen.radius_px * rng.uniform(0.5, 1), visible * rng.uniform(0.12, 0.75)), sheet.faint)
-    if rng.random() < 0.2:  # the other side shows through
-        behind = cv2.blur(np.roll(reflectance[:, ::-1], rng.randrange(side_px), axis=0), (3, 3))
-        reflectance *= 1 - visible * rng.uniform(0.05, 0.25) * (1 - behind)
-    if sheet.cells and rng.random() < 0.25:  # shaded cells
-        shaded = [path(np.vstack([cell, cell[:1]])[:, :2], OUTLINE) for cell in sheet.cells if rng.random() < 0.15]
-        reflectance *= 1 - inked(Pen(1, rng.uniform(0.08, 0.35)), shaded)
-    reflectance *= paper.surface(rng, shape, digit_px, 0.75 * visible, patterned=rng.random() < 0.08)
+    reflectance = _reflectance(rng, sheet, camera, pen, contrast, visible, digit_px)
+    items, rules = [camera.item(item) for item in sheet.items], camera.placed(merge([*sheet.walls, path([(0, 0)])]))
+    segments = np.hstack([rules[:-1, :2], rules[1:, :2]])[rules[1:, 2] == PEN]
     if on_desk:
-        inside = inked(Pen(1), [rectangle(-0.3, -0.3, width + 0.3, height + 0.3, OUTLINE)])
-        reflectance = reflectance * inside + _desk(rng, shape) * (1 - inside)
-    picture = paper.photograph(rng, reflectance * paper.lighting(rng, shape, 0.6), visible, min(digit_px, 22))
-    items = [Item(projected(item.corners, view), item.is_number) for item in sheet.items]
-    return Page(picture, items, [projected(cell, view) for cell in sheet.cells])
+        # The paper takes in whatever ran off the sheet, so that every label stays true.
+        left, top, right, bottom = bounds(merge([rectangle(0, 0, width, height), *sheet.walls, *(item.corners for item in sheet.items)]))
+        inside = camera.inked(Pen(1), [rectangle(left - 0.3, top - 0.3, right + 0.3, bottom + 0.3, OUTLINE)])
+        reflectance = reflectance * inside + _desk(rng, camera.shape) * (1 - inside)
+    picture = paper.photograph(rng, reflectance * paper.lighting(rng, camera.shape, 0.6), visible, min(digit_px, 20))
+    if visible > 0.4 and not on_desk and rng.random() < 0.12:  # a scanner that makes the paper white
+        paper_level = cv2.blur(cv2.dilate(picture, np.ones((9, 9))), (31, 31)) + np.float32(1)
+        picture = (
+            (255 * (picture / paper_level - rng.uniform(0.3, 0.55)) * rng.uniform(2.4, 4)).clip(0, 255).astype(np.uint8)
+        )
+    return Page(picture, items, segments)
+
+
+def _reflectance(
+    rng: Random, sheet: Sheet, camera: _Camera, pen: Pen, contrast: float, visible: float, digit_px: float
+) -> Canvas:
+    """Lay the sheet's layers over each other."""
+    layers, rule_px = sheet.layers, max(0.3, digit_px * rng.uniform(0.01, 0.055))
+    darkness = rng.uniform(0.35, 0.95)
+    printing = np.maximum(
+        camera.inked(Pen(rule_px, darkness * rng.uniform(0.6, 1)), layers["rules"]),
+        camera.inked(Pen(rule_px, darkness), layers["print"]),
+    )
+    if layers["fills"]:
+        fills = camera.inked(Pen(1, rng.uniform(0.5, 0.95)), layers["fills"])
+        printing = np.maximum(printing, fills) * (1 - camera.inked(Pen(rule_px), layers["reversed"]))
+    reflectance = 1 - printing
+    pens = {
+        "fine rules": Pen(max(0.25, 0.5 * rule_px), darkness * rng.uniform(0.25, 0.7)),
+        "paper lines": Pen(pen.radius_px * rng.uniform(0.5, 1), visible * rng.uniform(0.12, 0.75)),
+        "tints": Pen(1, rng.uniform(0.07, 0.35)),
+    }
+    for name, ruler in pens.items():
+        if layers[name]:
+            reflectance *= 1 - camera.inked(ruler, layers[name])
+    second = Pen.random(rng, digit_px * rng.uniform(0.55, 1))
+    inks = (("pen", pen, contrast), ("second pen", second, max(0.2, contrast * rng.uniform(0.5, 1.05))))
+    for name, tool, strength in (*inks, ("stamps", Pen(1.5 * rule_px), rng.uniform(0.2, 0.7))):
+        if layers[name]:
+            writing = camera.inked(tool, layers[name])
+            paper.weather(rng, writing, tool.radius_px)
+            reflectance *= 1 - strength * writing
+    if rng.random() < 0.25:  # the other side shows through
+        behind = cv2.blur(np.roll(reflectance[:, ::-1], rng.randrange(len(reflectance)), axis=0), (3, 3))
+        reflectance *= 1 - visible * rng.uniform(0.05, 0.25) * (1 - behind)
+    if rng.random() < 0.25:  # creases
+        folds = np.abs(paper.noise(rng, camera.shape, digit_px * rng.uniform(3, 12), rng.choice((0.3, 1, 4))))
+        reflectance *= 1 - min(0.3, visible) * rng.uniform(0.15, 0.6) * np.exp(-rng.uniform(4, 30) * folds)
+    return reflectance * paper.surface(rng, camera.shape, digit_px, 0.75 * visible, patterned=rng.random() < 0.08)
 
 
 def _viewpoint(rng: Random, width: float, height: float, digit_px: float, side_px: int) -> NDArray[np.float64]:
     """Return the homography from the sheet to the picture."""
-    angle = rng.gauss(0, rng.choice((0.01, 0.04, 0.15)))
-    if rng.random() < 0.12:
+    angle = rng.gauss(0, rng.choice((0.01, 0.02, 0.04, 0.13)))
+    if rng.random() < 0.1:
         angle += rng.randint(1, 3) * math.pi / 2 if rng.random() < 0.75 else rng.uniform(0, 2 * math.pi)
     centred = np.array([[digit_px, 0, -digit_px * width / 2], [0, digit_px, -digit_px * height / 2], [0, 0, 1]])
     perspective = np.eye(3)

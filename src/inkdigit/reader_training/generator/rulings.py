@@ -35,7 +35,9 @@ def ruled_paper(rng: Random, box: tuple[float, float, float, float], pitch: floa
 def comb(rng: Random, hand: Hand, cells: str) -> tuple[Ink, Ink, Ink, Ink]:
     """Write a symbol a box, with " " for an empty one and "x" or "•" for a filler. Returns the value, fillers, boxes and guides."""
     height = rng.uniform(1.1, 2.1)
-    width = max(0.95, height * (rng.uniform(0.62, 1.1) if rng.random() < 0.85 or len(cells) > 4 else rng.uniform(1, 1.7)))
+    width = max(
+        0.95, height * (rng.uniform(0.62, 1.1) if rng.random() < 0.85 or len(cells) > 4 else rng.uniform(1, 1.7))
+    )
     style = rng.choices(("apart", "joined", "teeth", "dashes"), (35, 48, 11, 6))[0]
     pitch = width * (rng.uniform(1.07, 1.35) if style in ("apart", "dashes") else 1)
     top, bottom = 0.5 - height / 2, 0.5 + height / 2

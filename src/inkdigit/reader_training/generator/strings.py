@@ -43,7 +43,9 @@ def load_strings(folder: Path, *, held_out: bool = False) -> list[String]:
             labels = stored["text"].tolist() if name in NUMBER_SETS else [_OTHER_LABELS[name]] * len(transcriptions)
             for index, page in enumerate(stored["page"]):
                 # Francs and centimes are joined across a rule there, and a closing dash may be a minus.
-                is_misleading = name in NUMBER_SETS and (" " in transcriptions[index] or transcriptions[index][-1] == "-")
+                is_misleading = name in NUMBER_SETS and (
+                    " " in transcriptions[index] or transcriptions[index][-1] == "-"
+                )
                 if (page in held_pages) == held_out and (held_out or not is_misleading):
                     picture = load_page(data[offsets[index] : offsets[index + 1]].tobytes())
                     strings.append(String(picture, labels[index], transcriptions[index], name))
@@ -59,10 +61,13 @@ def string_glyphs(strings: list[String]) -> Iterator[Glyph]:
             continue
         yield from _whole(string, np.any(pieces, axis=0).astype(np.uint8), as_outline=number % 2 == 0)
         boxes = [cv2.boundingRect(piece.view(np.uint8)) for piece in pieces]
-        if string.label.isdecimal() and len(pieces) == len(string.label) and min(box[3] for box in boxes) > 16:
+        are_digits = all(16 < height > 0.75 * width for _, _, width, height in boxes)
+        if string.label.isdecimal() and len(pieces) == len(string.label) and are_digits:
             ordered = sorted(zip(boxes, pieces, strict=True), key=lambda pair: pair[0][0] + pair[0][2] / 2)
             for ((left, top, width, height), piece), digit in zip(ordered, string.label, strict=True):
-                patch = (255 * ink * cv2.dilate(piece.view(np.uint8), np.ones((3, 3))))[top : top + height, left : left + width]
+                patch = (255 * ink * cv2.dilate(piece.view(np.uint8), np.ones((3, 3))))[
+                    top : top + height, left : left + width
+                ]
                 side = max(width, height)
                 square = np.pad(patch.astype(np.uint8), ((2, side - height + 2), (2, side - width + 2)))
                 source = "modern-strings" if string.source == "copiste-numbers" else "old-strings"

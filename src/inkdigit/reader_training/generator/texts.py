@@ -93,13 +93,17 @@ def _code(rng: Random) -> Text:
 
 def _decimal(rng: Random) -> Text:
     whole = digits(rng, rng.choice((1, 1, 2, 2, 2, 3, 0 if rng.random() < 0.4 else 1)))
-    return _signed(rng, whole + rng.choice("....,,,··" if whole else ".·") + digits(rng, rng.choice((1, 1, 1, 2, 2, 3))))
+    return _signed(
+        rng, whole + rng.choice("....,,,··" if whole else ".·") + digits(rng, rng.choice((1, 1, 1, 2, 2, 3)))
+    )
 
 
 def _with_fraction(rng: Random) -> Text:
     whole, fraction = digits(rng, rng.choice((0, 1, 1, 1, 1, 2, 2))), rng.choice("½½½½½½¼¾")
     if rng.random() < 0.1:  # at full size, where only the space parts it from the whole number
-        return Text(f"{whole or 1}  {dict(zip('½¼¾', ('1/2', '1/4', '3/4'), strict=True))[fraction]}", f"{whole or 1}{fraction}")
+        return Text(
+            f"{whole or 1}  {dict(zip('½¼¾', ('1/2', '1/4', '3/4'), strict=True))[fraction]}", f"{whole or 1}{fraction}"
+        )
     return plain(whole + fraction)
 
 
@@ -107,7 +111,9 @@ def date(rng: Random) -> Text:
     """Return a date, with the day or the year first."""
     year = rng.choice(("", "", "19", "20", "20")) + digits(rng, 2)
     parts = [f"{rng.randint(1, top):0{rng.randint(1, 2)}}" for top in (31, 12)] + [year]
-    return plain(rng.choice(("/", "/", "|", "|", " | ", " / ", "-", " - ", ".", "·")).join(parts[:: rng.choice((1, 1, -1))]))
+    return plain(
+        rng.choice(("/", "/", "|", "|", " | ", " / ", "-", " - ", ".", "·")).join(parts[:: rng.choice((1, 1, -1))])
+    )
 
 
 def _time(rng: Random) -> Text:
@@ -182,4 +188,6 @@ def pair(rng: Random) -> Text:
     if rng.random() < 0.5 and len(first.written + second.written) > 2:
         return Text(f"{first.written}\t{second.written}", first.label + SPACE + second.label)
     pad = rng.choice(("", "", " "))
-    return Text(f"{first.written}{pad}{rng.choice('***++=')}{pad}{second.written}", first.label + OPERATOR + second.label)
+    return Text(
+        f"{first.written}{pad}{rng.choice('***++=')}{pad}{second.written}", first.label + OPERATOR + second.label
+    )
