@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -14,7 +15,9 @@ from numpy.typing import NDArray
 
 from inkdigit.core.images import Grey
 from inkdigit.reader_training.generator.bank import GlyphBank, load_glyphs
+from inkdigit.reader_training.generator.crops import crops
 from inkdigit.reader_training.generator.fields import Field, draw_field
+from inkdigit.reader_training.generator.pages import draw_page
 from inkdigit.reader_training.generator.strings import String, load_strings
 from inkdigit.reading.framing import (
     FIELD_HEIGHT_PX,
@@ -31,8 +34,9 @@ Chunk = dict[int, tuple[NDArray[Any], ...]]
 LEVELS = 80  # pictures travel as int8, in steps of 1 / LEVELS
 FIELD_WIDTHS_PX = (48, 64, 80, 96, 120, 152, 200, 288, 512)
 LONGEST_LABEL = 40
+_CROPPED_PAGE_PX = 512
 # In a chunk. Real numbers are few and their values narrow, so a greater share of them would be learnt by heart.
-DRAWN_FIELDS, REAL_NUMBERS, REAL_WORDS = 150, 19, 4
+DRAWN_FIELDS, CROPS_OF_A_PAGE, REAL_NUMBERS, REAL_WORDS = 130, 45, 19, 4
 
 
 @cache
@@ -48,11 +52,12 @@ def _strings(folder: Path) -> tuple[list[String], list[String]]:
 
 
 def field_chunk(glyphs: Path, strings: Path, seed: str) -> Chunk:
-    """Draw some fields, and mix real numbers and words in."""
+    """Draw some fields, cut others from a page, and mix real numbers and words in."""
     rng = Random(seed)
     numbers, words = _strings(strings)
     real = [*rng.sample(numbers, REAL_NUMBERS), *rng.sample(words, REAL_WORDS)]
     fields = [varied(one.picture, one.label, rng) for one in real]
+    fields += islice(crops(draw_page(bank_of(glyphs), rng, _CROPPED_PAGE_PX), rng), CROPS_OF_A_PAGE)
     return pack_fields([*fields, *(draw_field(bank_of(glyphs), rng) for _ in range(DRAWN_FIELDS))], rng)
 
 

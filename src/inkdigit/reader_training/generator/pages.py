@@ -13,7 +13,18 @@ from inkdigit.reader_training.generator.bank import GlyphBank
 from inkdigit.reader_training.generator.blocks import compose
 from inkdigit.reader_training.generator.ink import Canvas, Pen
 from inkdigit.reader_training.generator.sheet import Item, Sheet
-from inkdigit.reader_training.generator.strokes import OUTLINE, PEN, Ink, bounds, merge, moved, path, projected, rectangle, turn
+from inkdigit.reader_training.generator.strokes import (
+    OUTLINE,
+    PEN,
+    Ink,
+    bounds,
+    merge,
+    moved,
+    path,
+    projected,
+    rectangle,
+    turn,
+)
 
 
 class Page(NamedTuple):
