@@ -38,6 +38,12 @@ def dark_on_light(grey: Grey) -> Grey:
     return ~grey if skew > 0 else grey
 
 
+def is_bare(grey: Grey) -> bool:
+    """Say whether a patch of paper has nothing on it that could be ink."""
+    _, high, _, _ = cv2.minMaxLoc(cv2.absdiff(grey, cv2.blur(grey, grey.shape[::-1])))
+    return high < 2 * FAINTEST_INK
+
+
 def rows_around(height: int, top: float, bottom: float, share: float) -> range:
     """Return the rows of which writing would take `share`. It spans `top` to `bottom`, as shares of `height`."""
     half = height * min(1.0, max(0.2, bottom - top)) / share / 2

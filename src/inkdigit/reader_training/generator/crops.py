@@ -34,7 +34,9 @@ def crops(page: Page, rng: Random) -> Iterator[Field]:
         margins = []
         for side in (-level, level):
             gap = side[side.mean(axis=1) > 0].min(initial=math.inf) - width / 2
-            margins.append(min(height * rng.triangular(0.05, 0.9, 0.3), max(0.08 * height, gap * rng.uniform(0.3, 1.1))))
+            margins.append(
+                min(height * rng.triangular(0.05, 0.9, 0.3), max(0.08 * height, gap * rng.uniform(0.3, 1.1)))
+            )
         above, below = (height * rng.triangular(0, 0.5, 0.2) for _ in range(2))
         middle = own.mean() + heading * complex(margins[1] - margins[0], below - above) / 2
         angle = np.angle(heading) + rng.gauss(0, 0.05) * min(1, 2 * height / width)

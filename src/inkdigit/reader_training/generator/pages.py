@@ -92,7 +92,9 @@ def draw_page(bank: GlyphBank, rng: Random, side_px: int) -> Page:
     segments = np.hstack([rules[:-1, :2], rules[1:, :2]])[rules[1:, 2] == PEN]
     if on_desk:
         # The paper takes in whatever ran off the sheet, so that every label stays true.
-        left, top, right, bottom = bounds(merge([rectangle(0, 0, width, height), *sheet.walls, *(item.corners for item in sheet.items)]))
+        left, top, right, bottom = bounds(
+            merge([rectangle(0, 0, width, height), *sheet.walls, *(item.corners for item in sheet.items)])
+        )
         inside = camera.inked(Pen(1), [rectangle(left - 0.3, top - 0.3, right + 0.3, bottom + 0.3, OUTLINE)])
         reflectance = reflectance * inside + _desk(rng, camera.shape) * (1 - inside)
     picture = paper.photograph(rng, reflectance * paper.lighting(rng, camera.shape, 0.6), visible, min(digit_px, 20))

@@ -1,6 +1,7 @@
 """Finds which way up a page is: the writing gives the tilt, and the recogniser the quarter turn."""
 
 import math
+from statistics import fmean
 
 import numpy as np
 
@@ -8,29 +9,30 @@ from inkdigit.core.images import Grey
 from inkdigit.reading.detection.detector import Detector, Findings
 from inkdigit.reading.detection.regions import View
 from inkdigit.reading.detection.tilt import tilt_of
-from inkdigit.reading.layout.lines import without_specks
-from inkdigit.reading.recognition.evidence import NOT_A_DIGIT
+from inkdigit.reading.recognition.alphabet import NOT_A_DIGIT
 from inkdigit.reading.recognition.recogniser import Recogniser
+from inkdigit.reading.thresholds import CLEARLY_UPRIGHT, LEVEL_RAD
 
 _SAMPLE = 16
-_LEVEL_RAD = 0.2  # writing this near to level is read without turning the page
 
 
-def upright(view: View, findings: Findings, detector: Detector, recogniser: Recogniser) -> tuple[View, Findings]:
-    """Return the view in which the writing runs left to right, with what is found in it."""
+def upright(findings: Findings, detector: Detector, recogniser: Recogniser) -> Findings:
+    """Return what is found in the view in which the writing runs left to right."""
 
-    def turned(angle_rad: float) -> tuple[View, Findings]:
-        other = View(view.grey, view.angle_rad + angle_rad)
-        return other, detector.find(other)
+    def turned(angle_rad: float) -> Findings:
+        return detector.find(View(findings.view.grey, findings.view.angle_rad + angle_rad))
 
-    if abs(tilt := tilt_of(findings.regions)) > _LEVEL_RAD:
-        view, findings = turned(tilt)
-    quarters = _quarter_turns(view, findings, recogniser)
-    return turned(quarters * math.pi / 2) if quarters else (view, findings)
+    if abs(tilt := tilt_of(findings.regions)) > LEVEL_RAD:
+        findings = turned(tilt)
+    quarters = _quarter_turns(findings, recogniser)
+    return turned(quarters * math.pi / 2) if quarters else findings
 
 
-def _quarter_turns(view: View, findings: Findings, recogniser: Recogniser) -> int:
-    writing = [one for one in without_specks(findings.regions) if one.numberness > 0.15 and one.presence > 0.6]
+def _quarter_turns(findings: Findings, recogniser: Recogniser) -> int:
+    clear = [one for one in findings.regions if one.presence > 0.6]
+    if not clear or fmean([one.upright for one in clear], [one.width / one.height for one in clear]) > CLEARLY_UPRIGHT:
+        return 0
+    view, writing = findings.view, [one for one in clear if one.number > 0.15]
     # An even sample, since upside down the likeliest numbers are just those that tell nothing.
     sample, tilt = writing[:: max(1, math.ceil(len(writing) / _SAMPLE))], tilt_of(findings.regions)
     crops = [view.cut(region.lying_at(tilt).grown(0.25 * region.height, 0.25 * region.height)) for region in sample]

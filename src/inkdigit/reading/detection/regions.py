@@ -7,7 +7,6 @@ from typing import Self
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from inkdigit.core.images import Grey
 from inkdigit.reading.framing import resized
@@ -19,7 +18,7 @@ _CROP_HEIGHT_PX = 96  # more detail than the recogniser uses
 
 @dataclass(frozen=True)
 class Region:
-    """A tilted rectangle around a number, a word or a cell, in the pixels of a `View`."""
+    """A tilted rectangle around a number, a run of words, a mark or a cell, in the pixels of a `View`."""
 
     x: float  # of the middle
     y: float
@@ -27,8 +26,10 @@ class Region:
     height: float
     angle_rad: float = 0.0
     presence: float = 1.0  # how sure the detector is that this is writing
-    numberness: float = 1.0  # and that it is a number and not a word
-    is_cut_off: bool = False  # by the edge of the picture
+    number: float = 1.0  # the chance that it is a number, and not words or a mark
+    mark: float = 0.0  # that it is a lone stroke, dash or cross
+    printed: float = 0.0
+    upright: float = 0.0  # the detector's vote that it runs to the right, from -1 to 1
 
     @property
     def left(self) -> float:
@@ -37,6 +38,14 @@ class Region:
     @property
     def right(self) -> float:
         return self.x + self.width / 2
+
+    @property
+    def corners(self) -> list[complex]:
+        """The corners as x + iy, clockwise from the top left of the writing."""
+        middle, heading = complex(self.x, self.y), cmath.rect(0.5, self.angle_rad)
+        return [
+            middle + heading * complex(x * self.width, y * self.height) for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1))
+        ]
 
     def covers(self, other: "Region") -> bool:
         """Say whether the middle of `other` lies within this one."""
@@ -54,6 +63,11 @@ class Region:
         """Add a margin on every side."""
         return replace(self, width=self.width + 2 * dx, height=self.height + 2 * dy)
 
+    def between(self, left: float, right: float) -> Self:
+        """Return this line of writing from `left` to `right`, which may cut it short or run on."""
+        x = (left + right) / 2
+        return replace(self, x=x, y=self.y + math.tan(self.angle_rad) * (x - self.x), width=right - left)
+
     def lying_at(self, angle_rad: float) -> Self:
         """Return the same patch of paper as a rectangle at about this angle, whichever way it was thought to run."""
         if round((self.angle_rad - angle_rad) / (math.pi / 2)) % 2:
@@ -68,7 +82,6 @@ class Region:
         top = min(middles[0] - self.height / 2, middles[1] - other.height / 2)
         bottom = max(middles[0] + self.height / 2, middles[1] + other.height / 2)
         wider = max(self, other, key=lambda part: part.width)
-        wider = replace(wider, is_cut_off=self.is_cut_off or other.is_cut_off)
         return replace(wider, x=(left + right) / 2, y=(top + bottom) / 2, width=right - left, height=bottom - top)
 
 
@@ -87,32 +100,42 @@ class View:
         """The quarter turn, clockwise, that comes nearest to setting the page upright."""
         return -90 * round(self.angle_rad / (math.pi / 2)) % 360
 
+    def tilt_deg(self, region: Region) -> float:
+        """Return how far the region slopes clockwise on the page, once the page has had its quarter turn."""
+        return round((math.degrees(self.angle_rad + region.angle_rad) + self.turn_deg + 180) % 360 - 180, 1) + 0.0
+
     def cut(self, region: Region, scale: float | None = None) -> Grey:
         """Return the region's pixels, upright. By default large writing is reduced to what is needed."""
         scale = scale or min(1.0, _CROP_HEIGHT_PX / region.height)
         size = max(1, round(scale * region.width)), max(1, round(scale * region.height))
-        box = self.box(region)
-        patch = self.grey[box.y : box.y + box.height, box.x : box.x + box.width]
+        x, y, width, height = self.box(region)
+        patch = self.grey[y : y + height, x : x + width]
         if not self.angle_rad and region is self.whole:
             return resized(patch, *size)
         # Reduce first and turn after, since a warp that reduces drops thin strokes.
-        small = resized(patch, max(1, round(scale * box.width)), max(1, round(scale * box.height)))
-        corners = (self._corners(region)[:3] - box[:2]) * small.shape[::-1] / box[2:] - 0.5
-        upright = np.array([(0, 0), (size[0], 0), size]) - 0.5
-        matrix = cv2.getAffineTransform(corners.astype(np.float32), upright.astype(np.float32))
-        return np.asarray(cv2.warpAffine(small, matrix, size, borderMode=cv2.BORDER_REPLICATE))
+        small = resized(patch, max(1, round(scale * width)), max(1, round(scale * height))) if scale != 1 else patch
+        first, second, _, fourth = (
+            complex((at.real - x) * small.shape[1] / width, (at.imag - y) * small.shape[0] / height)
+            for at in self._corners(region)
+        )
+        across, down = (second - first) / size[0], (fourth - first) / size[1]
+        origin = first + (across + down - 1 - 1j) / 2
+        matrix = np.array([(across.real, down.real, origin.real), (across.imag, down.imag, origin.imag)])
+        flags = cv2.WARP_INVERSE_MAP | cv2.INTER_CUBIC
+        return np.asarray(cv2.warpAffine(small, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
 
     def box(self, region: Region) -> Box:
         """Return the region's bounds in the page's own pixels."""
-        corners, size = self._corners(region), np.array(self.grey.shape[::-1])
-        first = np.floor(corners.min(axis=0) + 1e-6).clip(0, size - 1)
-        last = np.ceil(corners.max(axis=0) - 1e-6).clip(first + 1, size)
-        return Box(*map(int, first), *map(int, last - first))
+        corners, bounds = self._corners(region), []
+        for places, side in zip(
+            ([at.real for at in corners], [at.imag for at in corners]), self.grey.shape[::-1], strict=True
+        ):
+            first = min(max(math.floor(min(places) + 1e-6), 0), side - 1)
+            bounds.append((first, min(max(math.ceil(max(places) - 1e-6), first + 1), side) - first))
+        (x, width), (y, height) = bounds
+        return Box(x, y, width, height)
 
-    def _corners(self, region: Region) -> NDArray[np.float64]:
-        """Clockwise from the top left of the writing, in the page's own pixels."""
-        spokes = np.array((-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j))
-        in_view = (spokes.real * region.width + 1j * spokes.imag * region.height) / 2 * np.exp(1j * region.angle_rad)
-        in_view += complex(region.x - self.width / 2, region.y - self.height / 2)
-        on_page = in_view * np.exp(1j * self.angle_rad) + complex(*self.grey.shape[::-1]) / 2
-        return np.stack([on_page.real, on_page.imag], axis=1)
+    def _corners(self, region: Region) -> list[complex]:
+        """Return the region's corners in the page's own pixels."""
+        turn, middle = cmath.rect(1, self.angle_rad), complex(*self.grey.shape[::-1]) / 2
+        return [middle + turn * (corner - complex(self.width, self.height) / 2) for corner in region.corners]

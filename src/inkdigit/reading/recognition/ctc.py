@@ -1,6 +1,6 @@
 """Sums over the ways in which a run of frames can spell a text.
 
-A track is a list with a probability for each frame. The first is the gap's, and then each of the text's symbols has
+A track is a list with a probability for each frame. The first is the blank's, and then each of the text's symbols has
 one. Fields have few frames once `squeezed`, so plain Python beats NumPy.
 """
 
@@ -12,29 +12,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 Tracks = Sequence[Sequence[float]]
-_SURE_GAP = 0.998
+_SURE_BLANK = 0.998
 
 
-def squeezed(look: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Merge each run of frames that are all but surely gaps into one, keeping the little that they give to symbols."""
-    is_gap = look[:, 0] > _SURE_GAP
-    starts = np.ones(len(look), bool)
-    starts[1:] = ~(is_gap[1:] & is_gap[:-1])
-    merged: NDArray[np.float32] = np.add.reduceat(look, starts.nonzero()[0])
+def squeezed(output: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Merge each run of frames that are all but surely blanks into one, keeping the little that they give to symbols."""
+    is_blank = output[:, 0] > _SURE_BLANK
+    starts = np.ones(len(output), bool)
+    starts[1:] = ~(is_blank[1:] & is_blank[:-1])
+    merged: NDArray[np.float32] = np.add.reduceat(output, starts.nonzero()[0])
     merged[:, 0] = np.maximum(0, 1 - merged[:, 1:].sum(axis=1))
     return merged
 
 
-def best_path(look: NDArray[np.float32]) -> list[int]:
+def best_path(output: NDArray[np.float32]) -> list[int]:
     """Return the label numbers that the likeliest column of each frame spells."""
-    columns = look.argmax(axis=1).tolist()
+    columns = output.argmax(axis=1).tolist()
     return [column - 1 for before, column in zip([0, *columns], columns, strict=False) if column and column != before]
 
 
 def probability(tracks: Tracks, symbols: Sequence[object]) -> float:
     """Return the probability that the frames spell `symbols`."""
-    on_symbol, in_gap = _forward(tracks, symbols)[-1]
-    return on_symbol[-1] + in_gap[-1]
+    on_symbol, in_blank = _forward(tracks, symbols)[-1]
+    return on_symbol[-1] + in_blank[-1]
 
 
 def symbol_probabilities(tracks: Tracks, symbols: Sequence[object]) -> list[float]:
@@ -44,10 +44,10 @@ def symbol_probabilities(tracks: Tracks, symbols: Sequence[object]) -> list[floa
         return [0.0] * len(symbols)
     probabilities = []
     for place in range(len(symbols), 0, -1):
-        # Walk back the likelier way: through the gap after the symbol, and then through the symbol.
-        (on_symbol, in_gap), start = table[place], end
+        # Walk back the likelier way: through the blank after the symbol, and then through the symbol.
+        (on_symbol, in_blank), start = table[place], end
         start -= _repeats(symbols, place + 1)
-        while in_gap[start] > on_symbol[start]:
+        while in_blank[start] > on_symbol[start]:
             start -= 1
         arriving = _arriving(*table[place - 1], _repeats(symbols, place))
         start -= 1
@@ -59,23 +59,25 @@ def symbol_probabilities(tracks: Tracks, symbols: Sequence[object]) -> list[floa
 
 
 def _forward(tracks: Tracks, symbols: Sequence[object]) -> list[tuple[list[float], list[float]]]:
-    """For each prefix, the chance of having spelt it after 0, 1, 2... frames: on its last symbol, and in a gap."""
-    gaps = tracks[0]
-    table = [([0.0] * (len(gaps) + 1), list(accumulate(gaps, mul, initial=1.0)))]
+    """For each prefix, the chance of having spelt it after 0, 1, 2... frames: on its last symbol, and in a blank."""
+    blanks = tracks[0]
+    table = [([0.0] * (len(blanks) + 1), list(accumulate(blanks, mul, initial=1.0)))]
     for place in range(1, len(symbols) + 1):
         on, off = 0.0, 0.0
-        on_symbol, in_gap = [on], [off]
-        for new, symbol, gap in zip(_arriving(*table[-1], _repeats(symbols, place)), tracks[place], gaps, strict=False):
-            on, off = (on + new) * symbol, (on + off) * gap
+        on_symbol, in_blank = [on], [off]
+        for new, symbol, blank in zip(
+            _arriving(*table[-1], _repeats(symbols, place)), tracks[place], blanks, strict=False
+        ):
+            on, off = (on + new) * symbol, (on + off) * blank
             on_symbol.append(on)
-            in_gap.append(off)
-        table.append((on_symbol, in_gap))
+            in_blank.append(off)
+        table.append((on_symbol, in_blank))
     return table
 
 
-def _arriving(on_symbol: list[float], in_gap: list[float], repeats: bool) -> list[float]:
-    """Only a repeated symbol needs a gap before it."""
-    return in_gap if repeats else list(map(add, on_symbol, in_gap))
+def _arriving(on_symbol: list[float], in_blank: list[float], repeats: bool) -> list[float]:
+    """Only a repeated symbol needs a blank before it."""
+    return in_blank if repeats else list(map(add, on_symbol, in_blank))
 
 
 def _repeats(symbols: Sequence[object], place: int) -> bool:

@@ -7,7 +7,8 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from inkdigit.reading.recognition.evidence import NOT_A_DIGIT, Evidence
+from inkdigit.reading.recognition.evidence import Evidence
+from inkdigit.reading.recognition.notation import spelt
 from inkdigit.reading.rules import Rules
 
 # Search widths and floors. When rules reject the likeliest reading, a valid one may be far down the ranking.
@@ -20,25 +21,25 @@ def best_readings(evidence: Evidence, rules: Rules | None, count: int) -> list[s
     width, floor = _WIDE if rules and rules.objection(evidence.text) else _NARROW
     could_start = cache(rules.could_start) if rules else None
     masses: dict[str, float] = {}
-    for look in evidence.looks:
-        for text, mass in search(look, evidence.labels, width, floor, could_start).items():
+    for output in evidence.outputs:
+        for text, mass in search(output, evidence.labels, width, floor, could_start).items():
             masses[text] = masses.get(text, 0.0) + mass
     ranked = sorted(masses, key=masses.__getitem__, reverse=True)
-    kept = (text for text in ranked if not rules or not (NOT_A_DIGIT in text or rules.objection(text)))
+    kept = (text for text in ranked if not rules or not (spelt(text).objection or rules.objection(text)))
     return list(islice(kept, count))
 
 
 def search(
-    look: NDArray[np.float32],
+    output: NDArray[np.float32],
     labels: Sequence[str],
     width: int,
     floor: float,
     could_start: Callable[[str], bool] | None = None,
 ) -> dict[str, float]:
     """Return readings with their probability, keeping about `width` prefixes and none under `floor` of the best."""
-    # A state is a prefix and the column of its last frame: a repeated label needs a gap between.
+    # A state is a prefix and the column of its last frame: a repeated label needs a blank between.
     beam = {("", 0): 1.0}
-    for options in _frames(look, floor):
+    for options in _frames(output, floor):
         grown: dict[tuple[str, int], float] = {}
         least = floor * max(beam.values(), default=0.0)
         for (prefix, last), mass in beam.items():
@@ -60,11 +61,11 @@ def search(
     return readings
 
 
-def _frames(look: NDArray[np.float32], floor: float) -> list[list[tuple[float, int]]]:
+def _frames(output: NDArray[np.float32], floor: float) -> list[list[tuple[float, int]]]:
     """List each frame's (probability, column) options above `floor`, the likeliest first."""
-    frames: list[list[tuple[float, int]]] = [[] for _ in look]
-    likely = look > floor
+    frames: list[list[tuple[float, int]]] = [[] for _ in output]
+    likely = output > floor
     rows, columns = np.nonzero(likely)
-    for row, column, probability in zip(rows.tolist(), columns.tolist(), look[likely].tolist(), strict=True):
+    for row, column, probability in zip(rows.tolist(), columns.tolist(), output[likely].tolist(), strict=True):
         frames[row].append((probability, column))
     return [sorted(options, reverse=True) for options in frames]

@@ -1,53 +1,105 @@
 """What a model saw in one field, and the calibrated chance of any reading of it."""
 
+import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from inkdigit.core.calibration import Calibration
+from inkdigit.core.calibration import Calibration, log_odds
 from inkdigit.reading.recognition import ctc
+from inkdigit.reading.results import Writing
 
-# A recogniser's label for each symbol that is no part of a number: a letter, a scribble or a crossed-out digit.
-NOT_A_DIGIT = "?"
 _MAY_MARK_THOUSANDS = re.compile(r"[.,]\d{3}(?!\d)")
+
+
+class Split(NamedTuple):
+    """A clear gap or a sign between two numbers in one crop, from `start` to `end` as shares of its width."""
+
+    chance: float = 0.0
+    start: float = 0.5
+    end: float = 0.5
+    is_a_sign: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """One or more looks at a field, each (frames, 1 + labels) probabilities in CTC form: column 0 is the gap."""
+    """The network's output for a crop and for each test-time augmentation of it.
 
-    looks: tuple[NDArray[np.float32], ...]
+    Each is (frames, 1 + labels) probabilities in CTC form, with the blank in column 0. Texts here are the network's own
+    symbols, which `notation` turns into those of a result.
+    """
+
+    outputs: tuple[NDArray[np.float32], ...]
     labels: tuple[str, ...]
     calibration: Calibration
     belief: float = 1.0  # the chance that the crop holds one whole number in the first place
-    _known: dict[str, float] = field(default_factory=dict, init=False, repr=False)
+    doubt: str = ""  # why the belief is low, if there is one cause
+    printed: float | None = None  # the chance that it is print, if the model can tell
+    split: Split = field(default_factory=Split)
+    _known: dict[str, list[float]] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def writing(self) -> Writing | Literal[""]:
+        """Whether it is handwritten or printed, if that is known."""
+        return "" if self.printed is None else "printed" if self.printed > 0.5 else "handwritten"
+
+    def doubted(self, belief: float, doubt: str = "") -> Self:
+        """Return this evidence with less belief. The gravest doubt is the one that is named."""
+        if belief >= 1:
+            return self
+        lowered = replace(
+            self, belief=self.belief * belief, doubt=doubt if belief < self.belief else self.doubt or doubt
+        )
+        lowered._known.update(self._known)
+        return lowered
 
     @cached_property
     def text(self) -> str:
-        """The likeliest of the looks' readings. It is empty for an empty field."""
-        readings = ("".join(self.labels[label] for label in ctc.best_path(look)) for look in self.looks)
+        """The likeliest of the outputs' readings. It is empty for an empty field."""
+        readings = ("".join(self.labels[label] for label in ctc.best_path(output)) for output in self.outputs)
         return max(readings, key=self.probability)
 
+    @cached_property
+    def signs(self) -> dict[str, float]:
+        """What the calibration weighs beside the probability of the likeliest reading."""
+        each = self._each(self.text)
+        return {
+            "disagreement": log_odds(sum(each) / len(each)) - log_odds(min(each)),
+            "length": math.log(len(self.text) or 1),
+        }
+
     def probability(self, text: str) -> float:
-        """Return the model's own probability of `text`, averaged over the looks."""
-        if text not in self._known:
-            symbols, looks = self._tracks(text)
-            self._known[text] = sum(ctc.probability(tracks, symbols) for tracks in looks) / len(self.looks)
-        return self._known[text]
+        """Return the model's own probability of `text`, averaged over its outputs."""
+        return sum(self._each(text)) / len(self.outputs)
 
     def chance(self, text: str) -> float:
-        """Return the calibrated chance that the field says `text`."""
-        return self.belief * self.calibration.chance(self.probability(text))
+        """Return the calibrated chance that the field says `text`. The other readings share what the best leaves."""
+        if self.same_reading(self.text, text):
+            return self.belief * self._best_chance
+        share = self.probability(text) / max(1 - self.probability(self.text), 1e-7)
+        return self.belief * (1 - self._best_chance) * min(1.0, share)
 
     def character_chances(self, text: str) -> list[float]:
-        """Return the calibrated chance of each symbol of `text`."""
-        symbols, looks = self._tracks(text)
-        each = zip(*(ctc.symbol_probabilities(tracks, symbols) for tracks in looks), strict=True)
-        whole = self.probability(text)  # no part is less likely than the whole
-        return [self.calibration.chance(max(whole, sum(votes) / len(votes))) for votes in each]
+        """Return the calibrated chance of each character of `text`."""
+        symbols, outputs = self._tracks(text)
+        each = zip(*(ctc.symbol_probabilities(tracks, symbols) for tracks in outputs), strict=True)
+        whole = self.chance(text) / (self.belief or 1)  # no part is less likely than the whole
+        chances = (max(whole, self.calibration.chance(sum(votes) / len(votes))) for votes in each)
+        return [chance for symbol, chance in zip(symbols, chances, strict=False) for _ in symbol]
+
+    @cached_property
+    def _best_chance(self) -> float:
+        return self.calibration.chance(self.probability(self.text), self.signs)
+
+    def _each(self, text: str) -> list[float]:
+        if text not in self._known:
+            symbols, outputs = self._tracks(text)
+            self._known[text] = [ctc.probability(tracks, symbols) for tracks in outputs] or [0.0]
+        return self._known[text]
 
     @staticmethod
     def same_reading(one: str, other: str) -> bool:
@@ -55,19 +107,19 @@ class Evidence:
         return one == other or (one.replace(",", ".") == other.replace(",", ".") and _either_mark_will_do(one))
 
     def _tracks(self, text: str) -> tuple[list[str], list[ctc.Tracks]]:
-        """Split `text` into labels, and take from each look the columns that spell it."""
+        """Split `text` into labels, and take from each output the columns that spell it."""
         symbols = _splitter(self.labels).findall(text)
         if "".join(symbols) != text:
             return symbols, []
         columns = [0, *(self.labels.index(symbol) + 1 for symbol in symbols)]
         marks = [place for place, symbol in enumerate(symbols, 1) if symbol in (".", ",")]
-        looks: list[ctc.Tracks] = []
-        for look in self.looks:
-            frames = look[:, columns]
+        outputs: list[ctc.Tracks] = []
+        for output in self.outputs:
+            frames = output[:, columns]
             if marks and _either_mark_will_do(text):
-                frames[:, marks] = look[:, [False, *(label in (".", ",") for label in self.labels)]].sum(1)[:, None]
-            looks.append(frames.T.tolist())
-        return symbols, looks
+                frames[:, marks] = output[:, [False, *(label in (".", ",") for label in self.labels)]].sum(1)[:, None]
+            outputs.append(frames.T.tolist())
+        return symbols, outputs
 
 
 def _either_mark_will_do(text: str) -> bool:

@@ -1,71 +1,106 @@
-"""Reads one whole field with the CTC network, and looks again if the first look leaves doubt."""
+"""Reads one whole field with the CTC network, with test-time augmentation if the first reading leaves doubt."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from inkdigit.core.calibration import Calibration
+from inkdigit.core.calibration import Calibration, logistic
 from inkdigit.core.errors import InkdigitError
 from inkdigit.core.images import Grey
 from inkdigit.core.model_file import Model
 from inkdigit.reading.framing import FIELD_HEIGHT_PX, field_input, rows_around, with_rows
 from inkdigit.reading.recognition import ctc
-from inkdigit.reading.recognition.evidence import NOT_A_DIGIT, Evidence
+from inkdigit.reading.recognition.alphabet import OPERATOR, SPACE
+from inkdigit.reading.recognition.evidence import Evidence, Split
+from inkdigit.reading.thresholds import AUGMENTATIONS, CLEAR_READING, SMALL_WRITING
 
-LABELS = (*"0123456789.,-/:", NOT_A_DIGIT)
 MAX_FIELD_ASPECT = 200
-CLEAR = 0.95  # a first look this probable is not checked
-SMALL_WRITING = 0.3  # of the field's height; a first look at such writing is always checked
-# Later looks: the share of the height that the writing is brought to, and how much it is stretched sideways.
-SECOND_LOOKS = ((0.68, 1.0), (0.55, 1.1))
-_MARGIN_PX = 6
+_MARGIN_PX, _FRAME_PX = 6, 2
 
 
-class Look(NamedTuple):
-    """Frames in CTC form, and the top and bottom of the writing as shares of the picture's height."""
+class Output(NamedTuple):
+    """One run of the network: frames in CTC form, the writing's top and bottom as shares of the height, and more."""
 
     frames: NDArray[np.float32]
     top: float
     bottom: float
+    printed_logit: float | None
+    split: Split
 
 
 class Recogniser:
     """The field reader. It may be called from several threads at once."""
 
     def __init__(self, model: Model) -> None:
-        self._model = model
+        self._model, self._labels = model, model.info.labels
+        self._splitting = [self._labels.index(label) + 1 for label in (SPACE, OPERATOR) if label in self._labels]
         self.calibration = Calibration.of(model)
 
-    def examine(self, grey: Grey) -> Evidence:
-        """Return the evidence for an upright field of dark ink on light paper."""
+    def examine(self, grey: Grey, context: Grey | None = None) -> Evidence:
+        """Return the evidence for an upright field of dark ink on light paper.
+
+        `context` is a wider crop of the same writing. Any digit that the first has lost shows as a disagreement.
+        """
         if grey.shape[1] > MAX_FIELD_ASPECT * grey.shape[0]:
             raise InkdigitError(f"a field may be at most {MAX_FIELD_ASPECT} times as wide as it is high")
-        first = self.look(grey)
-        evidence = self._evidence(first)
-        if evidence.probability(evidence.text) >= CLEAR and first.bottom - first.top >= SMALL_WRITING:
+        first = self._run(grey)
+        outputs = [first] if context is None else [first, self._run(context)]
+        evidence = self._evidence(outputs)
+        if evidence.probability(evidence.text) >= CLEAR_READING and first.bottom - first.top >= SMALL_WRITING:
             return evidence
-        later = (
-            self.look(with_rows(grey, rows_around(len(grey), first.top, first.bottom, share)), stretch)
-            for share, stretch in SECOND_LOOKS
-        )
-        return self._evidence(first, *later)
+        for share, stretch in AUGMENTATIONS[: len(AUGMENTATIONS) + 1 - len(outputs)]:
+            outputs.append(self._run(with_rows(grey, rows_around(len(grey), first.top, first.bottom, share)), stretch))
+        return self._evidence(outputs)
 
     def glance(self, grey: Grey) -> Evidence:
-        """Return the evidence of one look only."""
-        return self._evidence(self.look(grey))
+        """Return the evidence of a single run."""
+        return self._evidence([self._run(grey)])
 
-    def _evidence(self, *looks: Look) -> Evidence:
-        return Evidence(tuple(look.frames for look in looks), self._model.info.labels, self.calibration)
+    def _evidence(self, outputs: list[Output]) -> Evidence:
+        logits = [output.printed_logit for output in outputs if output.printed_logit is not None]
+        printed = logistic(sum(logits) / len(logits)) if logits else None
+        frames = tuple(output.frames for output in outputs)
+        return Evidence(frames, self._labels, self.calibration, printed=printed, split=outputs[0].split)
 
-    def look(self, grey: Grey, stretch: float = 1.0) -> Look:
-        """Run the network once."""
+    def _run(self, grey: Grey, stretch: float = 1.0) -> Output:
         levels = field_input(grey, stretch)
         padded = np.zeros((1, 1, FIELD_HEIGHT_PX, max(32, (levels.shape[1] + 2 * _MARGIN_PX) & ~3)), np.float32)
         padded[0, 0, :, _MARGIN_PX : _MARGIN_PX + levels.shape[1]] = levels
-        out = self._model.run(padded)[0][0]
-        frames = np.exp(out[:, :-2] - out[:, :-2].max(axis=1, keepdims=True))
+        out, count = self._model.run(padded)[0][0], len(self._labels) + 1
+        frames = np.exp(out[:, :count] - out[:, :count].max(axis=1, keepdims=True))
         frames /= frames.sum(axis=1, keepdims=True)
         seen = 1 - frames[:, 0]
-        top, bottom = (seen @ out[:, -2:] / seen.sum()).tolist() if seen.sum() > 0.3 else (0.15, 0.85)
-        return Look(ctc.squeezed(frames), top, bottom)
+        total = float(seen.sum())
+        # A recogniser of the first release has no output for print.
+        top, bottom, *printed = (seen @ out[:, count:] / total).tolist() if total > 0.3 else (0.15, 0.85)
+        split = self._split(frames, levels)
+        return Output(ctc.squeezed(frames), top, bottom, printed[0] if printed else None, split)
+
+    def _split(self, frames: NDArray[np.float32], levels: NDArray[np.float32]) -> Split:
+        """Find the likeliest place where one number ends and another starts, and make spaces blanks in `frames`."""
+        if not self._splitting:
+            return Split()
+        space, sign = self._splitting
+        either = frames[:, space] + frames[:, sign]
+        frame = int(either.argmax())
+        chance, is_a_sign = (
+            float(min(1.0, either[max(0, frame - 2) : frame + 3].sum())),
+            frames[frame, sign] > frames[frame, space],
+        )
+        frames[:, 0] += frames[:, space]
+        frames[:, space] = 0
+        if chance < 0.05:
+            return Split()
+        # A symbol is emitted somewhere on its ink, so the cuts go where there is least ink between the emissions.
+        emitted = np.flatnonzero((frames[:, 0] + either < 0.5) & (abs(np.arange(len(frames)) - frame) > 1))
+        before, after = emitted[emitted < frame], emitted[emitted > frame]
+        if not (len(before) and len(after)):
+            return Split()
+        ink, width = np.convolve(levels.clip(0.25).sum(axis=0), (1, 2, 1), "same"), levels.shape[1]
+        last, middle, first = (
+            min(max(int(at) * _FRAME_PX - _MARGIN_PX, 0), width - 1) for at in (before[-1], frame, after[0])
+        )
+        start = last + int(ink[last : (middle if is_a_sign else first) + 1].argmin())
+        end = first - int(ink[middle if is_a_sign else last : first + 1][::-1].argmin())
+        return Split(chance, start / width, (end + 1) / width, bool(is_a_sign))

@@ -1,0 +1,88 @@
+"""Finds the tables that have no rules between their columns, from numbers that stand under each other."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from inkdigit.reading.layout.flattening import Placed
+from inkdigit.reading.layout.lines import Line, columns_of, level_of, lines_of, span_of
+from inkdigit.reading.layout.tables import Table, groups_of, rows_of, walls_between
+from inkdigit.reading.thresholds import FARTHEST_ROW, MOST_COLLISIONS
+
+_LEAST_FILLED = 0.5  # of the cells
+
+
+def unruled_tables(items: list[Placed], unit: float) -> list[Table]:
+    """Return the tables among writing that is in none yet. No item is in two of them."""
+    lines = lines_of(items)
+    line_of = {item: index for index, line in enumerate(lines) for item in line}
+    stacks = _stacks(items)
+    occupied = [{line_of[item] for item in stack} for stack in stacks]
+    abreast = [
+        (one, other)
+        for one, other in combinations(range(len(stacks)), 2)
+        if len(occupied[one] & occupied[other]) >= max(2, min(len(occupied[one]), len(occupied[other])) / 2)
+    ]
+    tables, taken = [], set[Placed]()
+    for group in sorted(groups_of(len(stacks), abreast), key=lambda group: -sum(len(stacks[one]) for one in group)):
+        numbers = [item for one in group for item in stacks[one] if item not in taken]
+        indices = sorted({line_of[item] for item in numbers})
+        # Two short columns line up by chance too often.
+        if len(indices) >= (3 if len(group) < 3 else 2):
+            free = [[item for item in line if item not in taken] for line in lines]
+            table = _table(
+                numbers, free[indices[0] : indices[-1] + 1], free[indices[0] - 1] if indices[0] else [], unit
+            )
+            if table:
+                tables.append(table)
+                taken |= {item for row in table.rows for item in row.items}
+    return tables
+
+
+def _stacks(items: list[Placed]) -> list[list[Placed]]:
+    """Return the runs of two or more numbers in which each is the next thing under the one before."""
+    x, y, width, height = np.array([item[:4] for item in items]).reshape(-1, 4).T
+
+    def links() -> Iterator[tuple[int, int]]:
+        for index, item in enumerate(items):
+            if item.is_number:
+                is_under = (y - item.y > 0.6 * item.height) & (abs(x - item.x) < (width + item.width) / 2)
+                below = int(np.where(is_under, y, np.inf).argmin())
+                is_near = y[below] - item.y < (FARTHEST_ROW + 1) * item.height and 0.5 < height[below] / item.height < 2
+                other = items[below]
+                if is_under[below] and is_near and other.is_number and other.is_handwritten == item.is_handwritten:
+                    yield index, below
+
+    return [[items[index] for index in group] for group in groups_of(len(items), links()) if len(group) > 1]
+
+
+def _table(numbers: list[Placed], lines: list[Line], above: Line, unit: float) -> Table | None:
+    left, right = min(item.left for item in numbers), max(item.right for item in numbers)
+    everything = [item for line in lines for item in line]
+    # Labels and remarks beside the numbers are columns too, if most lines have one.
+    beside = [
+        column
+        for column in columns_of(item for item in everything if not left < item.x < right)
+        if 2 * len(column) > len(lines)
+    ]
+    members = {item for column in beside for item in column} | {item for item in everything if left < item.x < right}
+    body = [kept for line in lines if (kept := [item for item in line if item in members])]
+    columns = [
+        column
+        for column in columns_of(item for line in body for item in line)
+        if len(column) > 1 or column[0].is_number
+    ]
+    if len(columns) < 2:
+        return None
+    left, right = min(item.left for item in members) - 0.3 * unit, max(item.right for item in members) + 0.3 * unit
+    heading = [item for item in above if left < item.x < right and not item.is_number]
+    if 2 * len(heading) >= len(columns) and level_of(body[0]) - level_of(heading) < FARTHEST_ROW * unit:
+        body.insert(0, heading)
+    table = Table(rows_of(body, -np.inf, np.inf, unit), [left, *walls_between(columns), right])
+    cells = [cell for row in table.rows for cell in table.cells(row)]
+    collisions = sum(max(0, sum(item.is_number for item in cell) - 1) for cell in cells)
+    spans = [span_of(column) for column in columns]
+    collisions += sum(sum(item.left < (start + end) / 2 < item.right for start, end in spans) > 1 for item in numbers)
+    is_regular = collisions <= MOST_COLLISIONS * len(numbers) and sum(map(bool, cells)) >= _LEAST_FILLED * len(cells)
+    return table if is_regular else None

@@ -1,0 +1,54 @@
+"""The thresholds of the page reader, by stage. Lengths are in heights of the writing unless their name has a unit."""
+
+# Detect: the sizes at which a page is shown to the detector.
+FIRST_PASS_PIXELS = 420_000
+MOST_PIXELS = 6_000_000
+LONGEST_SIDE_PX = 8192
+THUMBNAIL_PX = 80  # the short side of the pass that finds writing which fills the picture
+SMALLEST_PX, BEST_PX, LARGEST_PX = 15.0, 21.0, 42.0  # the heights of writing that the detector finds well
+MOST_ZOOM = 2.0
+MAX_REGIONS = 20_000
+
+# Detect: chances from the detector's maps.
+CORE = 0.45  # a pixel above this is part of a core
+FAINT_CORE = 0.2  # so is a patch above this that holds no stronger one
+CLEAR_PRESENCE = 0.8
+RULE = 0.4
+LEVEL_RAD = 0.2  # writing this near to level is read without turning the page
+CLEARLY_UPRIGHT = 0.6  # the detector's vote for it, from -1 to 1, above which the recogniser is not asked
+
+# Arrange: lines and numbers.
+SAME_LINE = 0.6  # the step between the middles of two neighbours
+SURELY_A_WORD = 0.03  # a region with less chance of being a number is not read
+MARGIN, TOP_MARGIN, LEAST_MARGIN = 0.35, 0.2, 0.1  # of a crop, for a sign or a stroke that the detector cut off
+CONTEXT, TOP_CONTEXT = 0.9, 0.33  # of the second crop, which shows whether ink beside a number belongs to it
+FARTHEST_PART = 3.0  # two parts of one number are never farther apart
+DOUBTFUL_JOIN, DOUBTFUL_SPLIT = 0.7, 0.2  # the core's strength between two parts; in between, the grouping is unsure
+
+# Arrange: tables.
+SHORTEST_RULE = 1.2
+BREAK_IN_A_RULE = 1.5
+SAME_RULE = 0.4  # the distance between two pieces of one rule, or the two lines of a double rule
+NARROWEST_CELL = 0.7
+ROW_RULE_SHARE = 0.25  # of a table's width, for a rule to part its rows
+COLUMN_RULE_SHARE = 0.4  # of its height
+TALL_BAND = 1.5  # times the usual one; such a band between two rules has a row for each line in it
+FARTHEST_ROW = 4.0  # between two numbers of a column that has no rules
+MOST_COLLISIONS = 0.15  # the share of numbers that may have to share a cell in a table that has no rules
+
+# Recognise.
+CLEAR_READING = 0.95  # a first reading this probable gets no test-time augmentation
+AUGMENTATIONS = ((0.68, 1.0), (0.55, 1.1))  # the share of the height that the writing is given, and its stretch
+SMALL_WRITING = 0.3  # of a field's height; such writing is always read again, enlarged
+SMALL_CROP_PX = 80
+LEGIBLE = 0.8  # a crop that reads with less confidence may be upside down
+
+# Judge.
+SURE_PRESENCE, SURE_NUMBER = 0.75, 0.7  # below these, the detector's doubt lowers the confidence
+REPORTED = 0.25  # the least chance that ink is a number, by both networks, for it to get a row outside a table
+SURE_WORD = 0.9
+DOUBTED = 0.8  # the most confidence that is left to a number with a named doubt
+DECIMAL_COLUMN = 0.7  # if this share of a column has a decimal mark, a cell with as many digits may have lost its own
+DOUBTFUL_GAP = 0.15  # the recogniser's chance of a clear gap inside a number
+SURE_PRINT = 0.6  # handwriting is never to be hidden as print, so an even chance is not enough
+BARE = 0.999  # the confidence of a blank whose paper shows no ink at all
