@@ -41,7 +41,7 @@ def _extras_loss(out: Tensor, extras: Tensor) -> Tensor:
     extent, printed = extras[..., :2], extras[..., 2].expand_as(seen)
     misplaced = ((out[..., -EXTRAS:-1] - extent.nan_to_num()).abs() * extent.isfinite()).sum(2)
     mistaken = F.binary_cross_entropy_with_logits(out[..., -1], printed, reduction="none")
-    return ((2 * misplaced + 0.7 * mistaken) * seen).sum() / (seen.sum() + 1)
+    return ((2 * misplaced + 1.5 * mistaken) * seen).sum() / (seen.sum() + 1)
 
 
 def _distorted(pictures: Tensor) -> Tensor:
@@ -60,7 +60,7 @@ def page_loss(network: nn.Module, batch: list[Tensor]) -> Tensor:
     error = out[:, Map.LOG_HEIGHT :] - targets[:, Map.LOG_HEIGHT : len(Map)]
     # Squared, so that an unsure direction comes out short and counts little in the page's vote.
     geometry, direction = error[:, :-2].abs().sum(1), error[:, -2:].square().sum(1)
-    kinds = 2 * entropy[:, Map.NUMBER] + entropy[:, Map.MARK] + entropy[:, Map.PRINTED]
+    kinds = 2 * entropy[:, Map.NUMBER] + entropy[:, Map.MARK] + 2 * entropy[:, Map.PRINTED]
     inside = ((kinds + geometry + direction.add(0.003).sqrt() / 4 + direction / 2) * weight).sum() / (weight.sum() + 1)
     rules = entropy[:, Map.ACROSS : Map.DOWN + 1].mean()
     return 22 * (entropy[:, Map.CORE] * targets[:, CORE_WEIGHT]).mean() + 14 * rules + inside

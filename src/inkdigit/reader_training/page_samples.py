@@ -95,7 +95,11 @@ def _paint_core(maps: NDArray[np.float32], item: Item) -> None:
     np.maximum(window[Map.CORE], cover, out=window[Map.CORE])
     # Handwritten numbers matter most, and a lone small digit as much as a long word.
     is_wanted = item.kind == "number" and not item.is_printed
-    weight = min(4.0, 1 + 2 * height / max(width, 0.5 * height)) * min(1.0, 18 / height) * (1 if is_wanted else 0.55)
+    weight = (
+        min(4.0, 1 + 2 * height / max(width, 0.5 * height))
+        * min(1.0, 18 / height)
+        * (1 if item.kind == "number" else 0.55)
+    )
     near = (abs(u) < half_length + 0.6 * height) & (abs(v) < half_depth + 3)
     window[CORE_WEIGHT][near] = np.maximum(window[CORE_WEIGHT][near], 1 + weight * is_wanted)
     core = cover > 0.3

@@ -5,9 +5,9 @@ import string
 import numpy as np
 
 from inkdigit.reader_training.generator import rulings, texts
-from inkdigit.reader_training.generator.ornaments import add_binding, add_ornaments
+from inkdigit.reader_training.generator.ornaments import add_binding, add_ghosts, add_ornaments
 from inkdigit.reader_training.generator.sheet import Piece, Sheet
-from inkdigit.reader_training.generator.strokes import OUTLINE, bounds, moved, path, rectangle
+from inkdigit.reader_training.generator.strokes import OUTLINE, bounds, merge, moved, path, rectangle
 from inkdigit.reader_training.generator.tables import add_table
 
 
@@ -17,11 +17,11 @@ def compose(sheet: Sheet) -> None:
     blocks = (_notes, _sums, _heading, _paragraph, _form_line, add_table, add_ornaments, _space)
     styles = {
         "notebook": (8, 3, 0, 0, 0, 1.2, 0.2, 1),
-        "form": (0.7, 0, 2, 2, 8, 1.2, 2, 0.5),
+        "form": (0.7, 0, 1.6, 1.6, 9, 1, 2, 0.3),
         "table": (0.4, 0, 0.7, 0.5, 1, 7, 0.5, 0.2),
         "sparse": (0.5, 0.3, 1, 1, 0.5, 0, 2, 6),
     }
-    style = rng.choices((*styles, "squared"), (24, 22, 46, 4, 4))[0]
+    style = rng.choices((*styles, "squared"), (21, 27, 44, 4, 4))[0]
     if style == "squared":
         _digit_a_square(sheet)
         return
@@ -31,6 +31,8 @@ def compose(sheet: Sheet) -> None:
         sheet.layers["paper lines"].append(lines)
     if rng.random() < 0.15:
         add_binding(sheet, rng.choice((0.03, 0.97)) * sheet.width)
+    if rng.random() < 0.35:
+        add_ghosts(sheet)
     y = rng.uniform(-0.03, 0.12) * sheet.height
     while y < sheet.height - 1:
         sheet.pen = "second pen" if rng.random() < 0.2 else "pen"
@@ -77,7 +79,10 @@ def _sums(sheet: Sheet, y: float) -> float:
         room = max(pad, 0.5 if symbol in "-/" else 0) * rng.uniform(
             0.8, 1.3
         )  # nearer, a dash would be the number's own
-        sheet.layers[sheet.pen].append(moved(ink, x + room - left, y))
+        if symbol in "-/":
+            sheet.put(Piece(ink, "mark"), x + room, y)
+        else:
+            sheet.layers[sheet.pen].append(moved(ink, x + room - left, y))
         return x + right - left + 2 * room
 
     for _ in range(rng.randint(1, 4)):
@@ -135,8 +140,8 @@ def _form_line(sheet: Sheet, y: float) -> float:
         if above:
             sheet.put(label, x + 0.3, y - 0.7 - size, size)
         elif rng.random() < 0.88:
-            x = sheet.put(label, x, y + 1 - size, size) + rng.uniform(0.2, 1.2)
-        x = (_comb(sheet, x, y) if style < 0.38 else _blank(sheet, x, y, boxed=style < 0.6)) + rng.uniform(1, 4)
+            x = sheet.put(label, x, y + 1 - size, size) + rng.triangular(0, 1.2, 0.2)
+        x = (_comb(sheet, x, y) if style < 0.45 else _blank(sheet, x, y, boxed=style < 0.63)) + rng.uniform(1, 4)
     if rng.random() < 0.2:
         sheet.rule(path([(0, y + 1.8), (sheet.width, y + 1.8)]))
     return y + 1.4
@@ -147,13 +152,27 @@ def _comb(sheet: Sheet, x: float, y: float) -> float:
     count = rng.choice((2, 3, 3, 4, 6, 8, 8, 10, 12, 16))
     length = rng.randint(0, count) if rng.random() < 0.45 else count
     cells = rng.choice((str.ljust, str.rjust))(texts.digits(rng, length), count, rng.choice("x•   "))
+    if length == 10 and rng.random() < 0.4:
+        cells = f"{cells[:2]}-{cells[3:5]}-{cells[6:]}"
     if count > 3 and rng.random() < 0.3:  # block letters
         cells = "".join(["M", *rng.choices(string.ascii_uppercase + "AEIORST", k=length)])[:count].ljust(count)
         cells = rng.choice("ABDEHKMNPRW") + cells[1:]
     value, fillers, boxes, _ = rulings.comb(rng, sheet.hand, cells)
     sheet.layers[rng.choice(("rules", "fine rules"))].append(moved(boxes, x, y))
     sheet.put_written(moved(value, x, y), moved(fillers, x, y), cells)
-    return x + bounds(boxes)[2]
+    _, top, width, bottom = bounds(boxes)
+    if rng.random() < 0.25:  # a small letter says what goes in each box
+        size = min(0.6, sheet.print_size)
+        hints = [
+            moved(sheet.type.glyph(rng.choice("DMY#")), (place + 0.35) * width / count, 0, size, size)
+            for place in range(count)
+        ]
+        sheet.put(
+            Piece(merge(hints), "word", True),
+            x + 0.35 * width / count,
+            y + rng.choice((bottom + 0.15, top - size - 0.15)),
+        )
+    return x + width
 
 
 def _blank(sheet: Sheet, x: float, y: float, *, boxed: bool) -> float:
@@ -166,7 +185,7 @@ def _blank(sheet: Sheet, x: float, y: float, *, boxed: bool) -> float:
     if boxed:
         sheet.rule(rectangle(x, y - rng.uniform(0.1, 0.7), end, y + rng.uniform(1.1, 1.6)))
     else:
-        sheet.layers["rules"].append(rulings.writing_line(rng, x, end, y + rng.uniform(0.75, 1.25)))
+        sheet.layers["rules"].append(rulings.writing_line(rng, x, end, y + rng.triangular(0.6, 1.25, 1)))
     return end
 
 

@@ -55,10 +55,10 @@ class _Scene:
 def draw_field(bank: GlyphBank, rng: Random) -> Field:
     """Return a random field."""
     setting = rng.choices((_cropped, _cell, _boxes), (60, 28, 12))[0]
-    hand = Hand(bank, rng, printed=rng.random() < 0.08, squared=setting is _boxes and rng.random() < 0.35)
+    hand = Hand(bank, rng, printed=rng.random() < 0.1, squared=setting is _boxes and rng.random() < 0.35)
     scene = setting(rng, hand)
     _add_clutter(rng, bank, hand, scene)
-    return _render(rng, scene, hand.room)._replace(is_printed=hand.printed)
+    return _render(rng, scene, 1.0 if hand.printed else hand.room, hand.printed)
 
 
 def _cropped(rng: Random, hand: Hand) -> _Scene:
@@ -80,7 +80,7 @@ def _cropped(rng: Random, hand: Hand) -> _Scene:
     if rng.random() < 0.14:
         scene.rules.append(rulings.writing_line(rng, left - 3, right + 3, rng.uniform(-0.3, 0.12)))
     if rng.random() < 0.22:  # the walls of a cell, which run on past the writing as a 1 does not
-        walls = [(x, -2.0) for x in (left - rng.uniform(-0.05, 0.5), right + rng.uniform(-0.12, 0.5))]
+        walls = [(x, -2.0) for x in (left - rng.uniform(0.02, 0.5), right + rng.uniform(-0.05, 0.5))]
         scene.rules.append(rulings.lines(rng.sample(walls, rng.randint(1, 2)), 0, 5))
         scene.crop = (scene.crop[0], min(scene.crop[1], top - 0.18), scene.crop[2], max(scene.crop[3], bottom + 0.18))
     return scene
@@ -194,10 +194,10 @@ def _add_clutter(rng: Random, bank: GlyphBank, hand: Hand, scene: _Scene) -> Non
             scene.strays.append(path([(first - 0.2, y + rng.gauss(0, 0.05)), (last + 0.2, y)]))
 
 
-def _render(rng: Random, scene: _Scene, room: float) -> Field:
+def _render(rng: Random, scene: _Scene, room: float, is_printed: bool) -> Field:
     """Crowded writing gets a finer pen and a sharper camera, since what no one could read teaches only doubt."""
     left, top, right, bottom = scene.crop
-    lowest_px = (11 if scene.loose else 14) / room
+    lowest_px = (8 if is_printed else 12 if scene.loose else 15) / room
     digit_px = min(lowest_px * rng.uniform(1, 1.8) ** 2, 56 / (bottom - top) + 4)
     # Tilt about the middle, then widen the crop so that the tilt clips nothing.
     tilt = rng.gauss(0, 0.04) * min(1.0, 4 / (right - left)) * (2.5 if rng.random() < 0.12 else 1)
@@ -219,7 +219,7 @@ def _render(rng: Random, scene: _Scene, room: float) -> Field:
         replace(pen, radius_px=1.3 * pen.radius_px).draw(writing, again)
     paper.weather(rng, writing, pen.radius_px)
 
-    contrast = rng.uniform(0.45, 0.95) if rng.random() < 0.75 else rng.uniform(0.18, 0.45)
+    contrast = rng.uniform(0.45, 0.95) if rng.random() < 0.78 else rng.uniform(0.2, 0.45)
     visible = contrast * min(1.0, 0.25 + 0.6 * pen.radius_px)
     if scene.rules:
         ruler = Pen(max(0.35, digit_px * rng.uniform(0.01, 0.05)), min(0.95, contrast * rng.uniform(0.2, 1.7)))
@@ -235,4 +235,4 @@ def _render(rng: Random, scene: _Scene, room: float) -> Field:
     picture = paper.photograph(rng, reflectance, visible, digit_px * room * 0.85)
     if is_scan and digit_px > 20:  # in black and white
         picture = np.asarray(cv2.threshold(picture, 0, 255, cv2.THRESH_OTSU)[1])
-    return Field(picture, scene.label, bounds(value) if len(value) else (0, 0, shape[1], shape[0]))
+    return Field(picture, scene.label, bounds(value) if len(value) else (0, 0, shape[1], shape[0]), is_printed)

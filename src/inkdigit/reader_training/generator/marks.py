@@ -52,7 +52,7 @@ def mark(symbol: str, rng: Random) -> Ink:
 
 
 def _point(rng: Random, y: float) -> Ink:
-    pressure = rng.uniform(1.05, 1.8) if rng.random() < 0.8 else rng.uniform(0.8, 1.05)
+    pressure = rng.uniform(1.1, 1.8) if rng.random() < 0.85 else rng.uniform(0.9, 1.1)
     return path([(0, y), (rng.gauss(0.025, 0.035), y + rng.gauss(0, 0.03))], pressure=pressure)
 
 

@@ -24,7 +24,21 @@ def add_ornaments(sheet: Sheet, y: float) -> float:
     rng, x, bottom = sheet.rng, sheet.rng.uniform(0, 0.3) * sheet.width, y
     while x < 0.9 * sheet.width:
         draw = rng.choice(
-            (_bar_code, _matrix_code, _logo, _logo, _stamp, _bubbles, _tick_boxes, _tick_boxes, _signature, _block)
+            (
+                _bar_code,
+                _matrix_code,
+                _logo,
+                _logo,
+                _stamp,
+                _bubbles,
+                _bubbles,
+                _tick_boxes,
+                _tick_boxes,
+                _signature,
+                _block,
+                _symbols,
+                _sideways,
+            )
         )
         width, height = draw(sheet, x, y)
         x, bottom = x + width + rng.uniform(1, 8), max(bottom, y + height)
@@ -47,6 +61,40 @@ def add_binding(sheet: Sheet, x: float) -> None:
             sheet.layers["fills"].append(
                 moved(projected(rectangle(0, 0, 0.12, 2.5 * radius, OUTLINE), turn(rng.gauss(0, 0.4))), x, y)
             )
+
+
+def add_ghosts(sheet: Sheet) -> None:
+    """Add what is far too faint to be writing: a watermark, the microprint of a cheque, or the other side's text."""
+    rng, style = sheet.rng, sheet.rng.random()
+    size = rng.uniform(1.2, 4) if style < 0.25 else rng.uniform(0.4, 1.2)
+    view = turn(rng.uniform(-0.9, 0.9) if style < 0.25 else 0) @ np.diag((size if style < 0.45 else -size, size, 1))
+    for y in np.arange(0, sheet.height, size * rng.uniform(1.6, 5)).tolist():
+        for _ in range(rng.randint(0, 3)):
+            words = sheet.words(25, printed=style < 0.75, most=6).ink
+            sheet.layers["ghosts"].append(moved(projected(words, view), rng.uniform(0, sheet.width), y))
+
+
+def _symbols(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
+    """A row of arrows, triangles or dice."""
+    rng = sheet.rng
+    size, count = rng.uniform(0.5, 1.5), rng.randint(1, 5)
+    die = merge(
+        [rectangle(0, 0, 1, 1), *(disc(rng.choice((0.25, 0.5, 0.75)), down, 0.09) for down in (0.25, 0.5, 0.75))]
+    )
+    triangle = path([(0, 0), (0.8, 0), (0.4, 0.9), (0, 0)], OUTLINE)
+    arrow = merge([path([(0, 0.5), (1.1, 0.5)]), path([(0.7, 0.15), (1.1, 0.5), (0.7, 0.85)])])
+    symbol = rng.choice((die, triangle, arrow))
+    sheet.layers["print"] += [moved(symbol, x + 1.4 * size * place, y, size, size) for place in range(count)]
+    return 1.4 * size * count, size
+
+
+def _sideways(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
+    """Print that runs up a margin or heads a narrow column."""
+    size = sheet.print_size
+    ink = sheet.words(8, printed=True).ink if sheet.rng.random() < 0.6 else sheet.type.write(texts.digits(sheet.rng, 6))
+    length = size * float(ink[:, 0].max())
+    sheet.layers["print"].append(moved(projected(ink, turn(-math.pi / 2)), x, y + length, size, size))
+    return size, length
 
 
 def _bar_code(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
@@ -103,9 +151,12 @@ def _stamp(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
 
 def _bubbles(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
     rng = sheet.rng
-    radius, columns, rows = rng.uniform(0.25, 0.6), rng.randint(3, 9), rng.randint(1, 6)
+    radius, columns, rows = rng.uniform(0.25, 0.6), rng.randint(3, 11), rng.randint(1, 8)
     pitch, symbols = radius * rng.uniform(2.4, 3.6), rng.choice(("", "ABCDEFGHI", "012345678"))
     bubble = disc(0, 0, radius, PEN) if rng.random() < 0.65 else rectangle(-radius, -0.6 * radius, radius, 0.6 * radius)
+    if rng.random() < 0.3:  # square brackets
+        half = path(radius * np.array([(-0.7, -0.6), (-1, -0.6), (-1, 0.6), (-0.7, 0.6)]))
+        bubble = merge([half, moved(half, x_scale=-1)])
     for row in range(rows):
         for column in range(columns):
             at = x + radius + column * pitch, y + radius + row * pitch

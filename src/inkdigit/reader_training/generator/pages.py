@@ -84,8 +84,8 @@ def draw_page(bank: GlyphBank, rng: Random, side_px: int) -> Page:
     sheet = Sheet(bank, rng, width, height, 4.5 / digit_px)
     compose(sheet)
     camera = _Camera(rng, sheet, digit_px, side_px)
-    contrast = rng.uniform(0.45, 0.95) if rng.random() < 0.65 else rng.uniform(0.16, 0.45)
-    pen = Pen.random(rng, digit_px * rng.uniform(0.55, 1.1))
+    contrast = rng.uniform(0.45, 0.95) if rng.random() < 0.72 else rng.uniform(0.22, 0.45)
+    pen = Pen.random(rng, digit_px * rng.uniform(0.65, 1.35))
     visible = contrast * min(1.0, 0.25 + 0.6 * pen.radius_px)
     reflectance = _reflectance(rng, sheet, camera, pen, contrast, visible, digit_px)
     items, rules = [camera.item(item) for item in sheet.items], camera.placed(merge([*sheet.walls, path([(0, 0)])]))
@@ -114,7 +114,7 @@ def _reflectance(
     darkness = rng.uniform(0.35, 0.95)
     printing = np.maximum(
         camera.inked(Pen(rule_px, darkness * rng.uniform(0.6, 1)), layers["rules"]),
-        camera.inked(Pen(rule_px, darkness), layers["print"]),
+        _spread(rng, camera.inked(Pen(rule_px, darkness), layers["print"]), darkness),
     )
     if layers["fills"]:
         fills = camera.inked(Pen(1, rng.uniform(0.5, 0.95)), layers["fills"])
@@ -124,11 +124,17 @@ def _reflectance(
         "fine rules": Pen(max(0.25, 0.5 * rule_px), darkness * rng.uniform(0.25, 0.7)),
         "paper lines": Pen(pen.radius_px * rng.uniform(0.5, 1), visible * rng.uniform(0.12, 0.75)),
         "tints": Pen(1, rng.uniform(0.07, 0.35)),
+        "ghosts": Pen(1.4 * pen.radius_px, min(0.13, visible * rng.uniform(0.05, 0.27))),
     }
     for name, ruler in pens.items():
         if layers[name]:
-            reflectance *= 1 - camera.inked(ruler, layers[name])
-    second = Pen.random(rng, digit_px * rng.uniform(0.55, 1))
+            tone = camera.inked(ruler, layers[name])
+            if rng.random() < 0.3:  # broken up by a scanner's threshold, or printed as a halftone
+                tone *= (
+                    1 + (0.25 if name == "tints" else 0.8) * paper.noise(rng, camera.shape, rng.choice((1, 1.5, 6)))
+                ).clip(0, 1.5)
+            reflectance *= 1 - tone
+    second = Pen.random(rng, digit_px * rng.uniform(0.65, 1.2))
     inks = (("pen", pen, contrast), ("second pen", second, max(0.2, contrast * rng.uniform(0.5, 1.05))))
     for name, tool, strength in (*inks, ("stamps", Pen(1.5 * rule_px), rng.uniform(0.2, 0.7))):
         if layers[name]:
@@ -142,6 +148,14 @@ def _reflectance(
         folds = np.abs(paper.noise(rng, camera.shape, digit_px * rng.uniform(3, 12), rng.choice((0.3, 1, 4))))
         reflectance *= 1 - min(0.3, visible) * rng.uniform(0.15, 0.6) * np.exp(-rng.uniform(4, 30) * folds)
     return reflectance * paper.surface(rng, camera.shape, digit_px, 0.75 * visible, patterned=rng.random() < 0.08)
+
+
+def _spread(rng: Random, printing: Canvas, darkness: float) -> Canvas:
+    """Let the ink of some print spread, as it does on cheap paper and in copies."""
+    if rng.random() < 0.6:
+        return printing
+    spread = cv2.GaussianBlur(printing, (0, 0), rng.uniform(0.5, 0.9))
+    return np.minimum(darkness, spread * rng.uniform(1.1, 1.9)).astype(np.float32)
 
 
 def _viewpoint(rng: Random, width: float, height: float, digit_px: float, side_px: int) -> NDArray[np.float64]:

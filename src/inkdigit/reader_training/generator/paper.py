@@ -53,7 +53,7 @@ def lighting(rng: Random, shape: tuple[int, ...], strength: float) -> Canvas:
 
 def photograph(rng: Random, reflectance: Canvas, contrast: float, digit_px: float) -> NDArray[np.uint8]:
     """Expose, blur, sharpen and compress. Flaws are held to what leaves ink of this contrast and size legible."""
-    white = rng.uniform(160, 265) if rng.random() < 0.8 else rng.uniform(55, 150)
+    white = rng.uniform(160, 265) if rng.random() < 0.83 else rng.uniform(75, 160)
     picture: NDArray[np.float32] = reflectance * white
     blur_px = max(0.3, digit_px * (rng.uniform(0.035, 0.065) if rng.random() < 0.14 else rng.uniform(0, 0.035)))
     shake = rng.uniform(0.7, 1.4)

@@ -13,7 +13,19 @@ from inkdigit.reader_training.generator.strokes import Ink, bounds, merge, moved
 Kind = Literal["number", "word", "mark"]
 Bounds = tuple[float, float, float, float]
 # Writing is by two pens. Fills lie under the print, which is white where it is reversed out of them.
-LAYERS = ("pen", "second pen", "print", "rules", "fine rules", "paper lines", "tints", "fills", "reversed", "stamps")
+LAYERS = (
+    "pen",
+    "second pen",
+    "print",
+    "rules",
+    "fine rules",
+    "paper lines",
+    "tints",
+    "fills",
+    "reversed",
+    "stamps",
+    "ghosts",
+)
 _VOCABULARY = 16
 
 
@@ -85,7 +97,9 @@ class Sheet:
 
     def put(self, piece: Piece, x: float, y: float, size: float = 1.0, layer: str = "") -> float:
         """Place a piece with its top left near (x, y), and return its right edge. It may run off the sheet."""
-        left, top, right, bottom = contents.line_bounds(piece.ink)
+        left, top, right, bottom = (
+            bounds(piece.ink) if piece.is_printed and piece.kind == "word" else contents.line_bounds(piece.ink)
+        )
         if x < self.width and y < self.height:
             tilt = 0 if piece.is_printed else self.rng.gauss(0, 0.09) / max(1.3, (right - left) ** 0.7)
             place = turn(tilt) @ np.diag((size, size, 1))

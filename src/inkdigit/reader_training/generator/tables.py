@@ -8,6 +8,7 @@ import numpy as np
 
 from inkdigit.reader_training.generator import rulings, texts
 from inkdigit.reader_training.generator.marks import no_mark
+from inkdigit.reader_training.generator.ornaments import disc
 from inkdigit.reader_training.generator.sheet import Bounds, Piece, Sheet
 from inkdigit.reader_training.generator.strokes import OUTLINE, Ink, bounds, merge, moved, path, rectangle
 
@@ -46,7 +47,7 @@ def add_table(sheet: Sheet, y: float) -> float:
         _head(sheet, xs, ys[0], ys[1], by_hand=by_hand, numbered=is_grid)
     dividers = rng.choices(("fine rules", "rules", ""), (45, 25, 30))[0] if ruling != "none" else ""
     last_filled = rng.choice((rows, rows, rng.randint(1, rows)))
-    drift = rng.uniform(-0.45, 0.45) * row_height if rng.random() < 0.1 else 0  # a carbon copy that has slipped
+    drift = rng.uniform(-0.45, 0.45) * row_height if rng.random() < 0.14 else 0  # a carbon copy that has slipped
     size = min(1.0, row_height / rng.uniform(0.95, 1.15))
     for row, (top, bottom) in list(enumerate(pairwise(ys)))[has_heading:]:
         for column, (left, right) in zip(columns, pairwise(xs), strict=False):
@@ -69,13 +70,15 @@ def _columns(sheet: Sheet, ruling: str) -> list[_Column]:
     rng = sheet.rng
     is_walled = ruling in ("full", "boxes", "columns")
     spare = (
-        rng.choice((0.15, 0.5, 1, 2.5)) if is_walled else rng.choice((0.7, 1.2, 2, 4)) + 1.5 * max(0, sheet.hand.gap)
+        rng.choice((0.15, 0.5, 1, 2.5))
+        if is_walled
+        else rng.choice((0.3, 0.55, 0.8, 1.2, 2, 4)) + 1.5 * max(0, sheet.hand.gap)
     )
     shared = texts.column_format(rng) if rng.random() < 0.4 else None
     columns: list[_Column] = []
     for place in range(24):
         kinds = ("numbers", "words", "grades", "printed words", "printed numbers", "comb", "empty")
-        weights = (25, 20, 0, 35, 20, 0, 0) if place == 0 else (60, 9, 6, 5, 5, 9 if is_walled else 0, 5)
+        weights = (25, 20, 0, 35, 20, 0, 0) if place == 0 else (58, 9, 6, 5, 9, 9 if is_walled else 0, 5)
         kind = rng.choices(kinds, weights)[0]
         if kind == "comb" and columns[-1].boxes:
             kind = "words"
@@ -101,6 +104,8 @@ def _grid_columns(rng: Random, row_height: float) -> list[_Column]:
         half = "½" * (rng.random() < two_digits and width > 1.7)
         return texts.plain(texts.digits(rng, 1 + (rng.random() < two_digits and not half)) + half)
 
+    if rng.random() < 0.12:
+        return [_Column("printed numbers", 1.3 * width, 0.5, texts.column_format(rng), 0.9)] * 18
     label = [_Column("printed words", rng.uniform(2, 6), 0.1, score)] * (rng.random() < 0.5)
     return label + [_Column("numbers", width, 0.5, score, rng.choice((0.5, 0.9, 1, 1)))] * rng.randint(6, 18)
 
@@ -170,6 +175,10 @@ def _fill(sheet: Sheet, column: _Column, cell: Bounds, size: float, row: int) ->
         return
     if "words" in column.kind:
         piece = sheet.words((right - left) / size, printed=column.kind != "words")
+        if piece.is_printed and column.filler == "•":  # leader dots
+            start = left + 0.1 * (right - left) + size * (bounds(piece.ink)[2] + 0.6)
+            dots = np.arange(start, right - 0.2, size * (0.4 + column.width % 0.7)).tolist()
+            sheet.layers["print"] += [disc(x, (top + bottom) / 2 + 0.4 * size, 0.11 * size) for x in dots]
     elif column.kind == "printed numbers":
         piece = sheet.number(texts.plain(str(row)) if column.filled == 1 else column.format(rng), printed=True)
     elif column.kind == "grades" or rng.random() < 0.015:
