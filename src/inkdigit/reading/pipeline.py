@@ -13,7 +13,7 @@ from inkdigit.reading.detection.detector import Detector, Findings
 from inkdigit.reading.detection.orientation import upright
 from inkdigit.reading.detection.regions import Region, View
 from inkdigit.reading.framing import dark_on_light, is_bare
-from inkdigit.reading.layout.grouping import Grouping, without_specks
+from inkdigit.reading.layout.grouping import Grouping, tidied
 from inkdigit.reading.layout.spots import Spot, arrange
 from inkdigit.reading.recognition.digitwise import DigitwiseReader
 from inkdigit.reading.recognition.evidence import Evidence
@@ -172,7 +172,7 @@ def _is_shaped_as_a_field(findings: Findings) -> bool:
     view = findings.view
     if view.height > 300 and view.width < 2.5 * view.height:
         return False
-    clear = [region for region in without_specks(findings.regions) if region.presence > 0.6]
+    clear = [region for region in tidied(findings.regions) if region.presence > 0.6]
     # Scraps of the lines above and below are no reason to call a crop a page.
     regions = [region for region in clear if 0.17 < region.y / view.height < 0.83]
     if not regions:

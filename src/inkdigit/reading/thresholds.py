@@ -13,6 +13,7 @@ MAX_REGIONS = 20_000
 CORE = 0.45  # a pixel above this is part of a core
 FAINT_CORE = 0.2  # so is a patch above this that holds no stronger one
 CLEAR_PRESENCE = 0.8
+SURE_KIND = 0.8  # a core is parted where it changes from one sure kind of writing to another
 RULE = 0.4
 LEVEL_RAD = 0.2  # writing this near to level is read without turning the page
 CLEARLY_UPRIGHT = 0.6  # the detector's vote for it, from -1 to 1, above which the recogniser is not asked
@@ -22,6 +23,7 @@ SAME_LINE = 0.6  # the step between the middles of two neighbours
 SURELY_A_WORD = 0.03  # a region with less chance of being a number is not read
 MARGIN, TOP_MARGIN, LEAST_MARGIN = 0.35, 0.2, 0.1  # of a crop, for a sign or a stroke that the detector cut off
 CONTEXT, TOP_CONTEXT = 0.9, 0.33  # of the second crop, which shows whether ink beside a number belongs to it
+OVERLAP = 0.25  # two regions on a line that overlap by more are one
 FARTHEST_PART = 3.0  # two parts of one number are never farther apart
 DOUBTFUL_JOIN, DOUBTFUL_SPLIT = 0.7, 0.2  # the core's strength between two parts; in between, the grouping is unsure
 
@@ -33,6 +35,8 @@ NARROWEST_CELL = 0.7
 ROW_RULE_SHARE = 0.25  # of a table's width, for a rule to part its rows
 COLUMN_RULE_SHARE = 0.4  # of its height
 TALL_BAND = 1.5  # times the usual one; such a band between two rules has a row for each line in it
+SOLID_PRESENCE = 0.65  # fainter writing starts no row or column
+NEAREST_ROW = 0.6  # of the usual step between the rows of a table
 FARTHEST_ROW = 4.0  # between two numbers of a column that has no rules
 MOST_COLLISIONS = 0.15  # the share of numbers that may have to share a cell in a table that has no rules
 

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 from inkdigit.core.errors import InkdigitError
 from inkdigit.reading.detection.maps import FARTHEST_END, HEIGHT_UNIT_PX, STRIDE_PX, Map
 from inkdigit.reading.detection.regions import LONG_ASPECT, Region
-from inkdigit.reading.thresholds import CORE, FAINT_CORE, MAX_REGIONS
+from inkdigit.reading.thresholds import CORE, FAINT_CORE, MAX_REGIONS, SURE_KIND
 
 Floats = NDArray[np.float32]
+_LEAST_PIECE = 5  # pixels of the maps
 
 
 def chances(logits: Floats) -> Floats:
@@ -21,7 +22,7 @@ def chances(logits: Floats) -> Floats:
 def regions_of(maps: Floats, scale: float) -> list[Region]:
     """Return the regions in the maps of a picture that was shown at `scale`. All cores are worked on at once."""
     core = chances(maps[Map.CORE])
-    labels = _labelled(core)
+    labels = _parted_by_kind(_labelled(core), chances(np.minimum(maps[Map.NUMBER], -maps[Map.PRINTED])))
     ys, xs = np.nonzero(labels)
     if not len(ys):
         return []
@@ -74,3 +75,16 @@ def _labelled(core: Floats) -> NDArray[np.int32]:
     return np.asarray(
         cv2.connectedComponents((is_strong | stands_alone[np.asarray(faint)]).view(np.uint8), connectivity=4)[1]
     )
+
+
+def _parted_by_kind(labels: NDArray[np.int32], is_wanted: Floats) -> NDArray[np.int32]:
+    """Part a core that clearly runs from a handwritten number into something else, such as its printed label."""
+    inside, parted = labels > 0, labels
+    count = int(labels.max()) + 1
+    has_both = inside
+    for side in (is_wanted, 1 - is_wanted):
+        found, pieces = cv2.connectedComponents((inside & (side > 0.5)).view(np.uint8), connectivity=4)
+        parted = np.where(pieces > 0, pieces + count, parted)
+        has_both = has_both & (np.bincount(labels[side > SURE_KIND], minlength=count) >= _LEAST_PIECE)[labels]
+        count += found
+    return np.where(has_both, parted, labels)

@@ -95,20 +95,12 @@ def _usual_height(regions: list[Region]) -> float:
 
 def _combined(best: Findings, other: Findings) -> Findings:
     """Take from another pass the numbers that were too large or too small for the best one."""
-
-    def misfit(region: Region, scale: float) -> float:
-        return abs(math.log(region.height * scale / BEST_PX))
-
     regions = best.regions
     for one in other.regions:
-        is_out_of_range = not 0.5 * BEST_PX < one.height * best.scale < LARGEST_PX
-        if (
-            is_out_of_range
-            and one.presence > CLEAR_PRESENCE
-            and one.number > 0.5
-            and misfit(one, other.scale) < misfit(one, best.scale)
-        ):
+        there, here = (abs(math.log(one.height * found.scale / BEST_PX)) for found in (other, best))
+        if one.presence > CLEAR_PRESENCE and one.number > 0.5 and there < here > math.log(LARGEST_PX / BEST_PX):
             rivals = [rival for rival in regions if rival.overlaps(one)]
-            if all(rival.presence < one.presence or rival.height > 0.6 * one.height for rival in rivals):
+            # Several numbers, seen from too far, look like one large one.
+            if not any(rival.presence > CLEAR_PRESENCE and rival.height < 0.6 * one.height for rival in rivals):
                 regions = [*(region for region in regions if region not in rivals), one]
     return replace(best, regions=regions)

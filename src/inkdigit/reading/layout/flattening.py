@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from inkdigit.reading.detection.regions import Region, View
 from inkdigit.reading.layout.rulings import Points, Rule
+from inkdigit.reading.thresholds import SOLID_PRESENCE
 
 # The powers of (along, across) in the polynomial that straightens one direction, and how stiffly each is held at 0.
 _TERMS = ((1, 0, 0.003), (1, 1, 0.03), (2, 0, 0.05), (2, 1, 0.1), (1, 2, 0.1), (3, 0, 0.1), (3, 1, 0.2), (4, 0, 0.2))
@@ -36,6 +37,11 @@ class Placed(NamedTuple):
     @property
     def is_number(self) -> bool:
         return self.region.number > 0.5
+
+    @property
+    def is_solid(self) -> bool:
+        """Whether it is surely writing, and more than a stroke."""
+        return self.region.presence > SOLID_PRESENCE and self.region.mark < 0.5
 
     @property
     def is_handwritten(self) -> bool:

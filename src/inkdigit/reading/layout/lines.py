@@ -1,10 +1,13 @@
 """Chains writing into lines, and gathers it into columns, by its place on the flattened page alone."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from statistics import fmean, median
 
+import numpy as np
+
 from inkdigit.reading.layout.flattening import Placed
-from inkdigit.reading.thresholds import SAME_LINE
+from inkdigit.reading.thresholds import NEAREST_ROW, SAME_LINE
 
 Line = list[Placed]
 _REMEMBERED = 3  # a line goes on at the level of its last few items, so that one stray does not lead it off
@@ -33,9 +36,35 @@ def lines_of(items: Iterable[Placed]) -> list[Line]:
     return sorted(lines, key=level_of)
 
 
+def row_lines(items: Iterable[Placed]) -> list[Line]:
+    """Return the lines of a table. Faint ink starts none, and two that are much nearer than the rest are one."""
+    items = list(items)
+    lines = lines_of(item for item in items if item.is_solid) or [[]]
+    if len(lines) > 3:
+        pitch = float(np.quantile(np.diff([level_of(line) for line in lines]), 0.6))
+        while len(lines) > 1:
+            steps = [
+                (level_of(lower) - level_of(upper)) * (1 + _clashes(upper, lower)) for upper, lower in pairwise(lines)
+            ]
+            if min(steps) > NEAREST_ROW * min(pitch, 2.5 * median(item.height for item in items)):
+                break
+            index = steps.index(min(steps))
+            lines[index : index + 2] = [lines[index] + lines[index + 1]]
+    levels = np.array([level_of(line) if line else 0 for line in lines])
+    for item in items:
+        if not item.is_solid:
+            lines[abs(levels - item.y).argmin()].append(item)
+    return [sorted(line, key=lambda item: item.x) for line in lines if line]
+
+
+def _clashes(upper: Line, lower: Line) -> float:
+    """Return the share of the longer line that has something of the other right above or below it."""
+    return sum(any(one.left < other.x < one.right for other in lower) for one in upper) / max(len(upper), len(lower))
+
+
 def level_of(line: Line) -> float:
     """Return how far down the page a line is."""
-    return fmean(item.y for item in line)
+    return fmean([item.y for item in line], [0.01 + item.is_solid for item in line])
 
 
 def span_of(column: list[Placed]) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from statistics import median_low
 import numpy as np
 
 from inkdigit.reading.layout.flattening import Placed
-from inkdigit.reading.layout.lines import Line, columns_of, lines_of
+from inkdigit.reading.layout.lines import Line, columns_of, lines_of, row_lines
 from inkdigit.reading.layout.rulings import Rule, boundaries
 from inkdigit.reading.layout.tables import Row, Table, groups_of, rows_of, walls_between
 from inkdigit.reading.thresholds import COLUMN_RULE_SHARE, NARROWEST_CELL, ROW_RULE_SHARE, SAME_RULE, TALL_BAND
@@ -68,7 +68,11 @@ def _sections(level: list[Rule], plumb: list[Rule], unit: float) -> list[list[fl
         if not walls:
             continue
         shared = sum(any(abs(x - other) < 1.5 * SAME_RULE * unit for other in known) for x in walls)
-        if sections and shared > 0.6 * min(len(walls), len(known)) and top - sections[-1][-1] < 3 * unit:
+        # A heading or a total may span columns, but a tall band that has lost most of them is something else.
+        is_alike = shared > 0.6 * min(len(walls), len(known)) and (
+            3 * len(walls) > len(known) or bottom - top < 5 * unit
+        )
+        if sections and is_alike and top - sections[-1][-1] < 3 * unit:
             sections[-1] += [top, bottom] if top > sections[-1][-1] else [bottom]
             known = max(known, walls, key=len)
         else:
@@ -92,9 +96,10 @@ def _table(edges: list[float], level: list[Rule], plumb: list[Rule], items: list
     usual = median_low(lower - upper for upper, lower in pairwise(edges))
     rows: list[Row] = []
     for band, (upper, lower) in zip(bands, pairwise(edges), strict=True):
-        lines = lines_of(band)
+        lines = row_lines(band)
         numbered = [line for line in lines if any(item.is_number for item in line)]
-        is_tall = len(bands) < 4 or lower - upper > TALL_BAND * usual
+        is_crowded = sum(len({bisect(walls, item.x) for item in line if item.is_number}) > 2 for line in numbered) > 1
+        is_tall = is_crowded or len(bands) < 4 or lower - upper > TALL_BAND * usual
         if is_tall and len(numbered) > (1 if any(item.is_handwritten for item in band) else 2):
             rows += rows_of(lines, upper, lower, unit)
         elif band or lower - upper > 0.5 * usual:  # not the gap between two boxes

@@ -14,7 +14,7 @@ from inkdigit.reading.detection.maps import Map
 from inkdigit.reading.detection.regions import Region
 from inkdigit.reading.detection.tilt import tilt_of
 from inkdigit.reading.layout.flattening import Flattening, Placed
-from inkdigit.reading.layout.grouping import Grouping, other_groupings, regrouped, without_specks
+from inkdigit.reading.layout.grouping import Grouping, other_groupings, regrouped, tidied
 from inkdigit.reading.layout.lines import Line, level_of, lines_of
 from inkdigit.reading.layout.ruled import ruled_tables
 from inkdigit.reading.layout.rulings import joined, trace
@@ -45,13 +45,13 @@ class Spot:
 
 def arrange(findings: Findings) -> list[Spot]:
     """Return the spots of an upright page, line by line. A row of a table is a line."""
-    regions = without_specks(findings.regions)
-    tilt = tilt_of(regions)
+    tilt = tilt_of(findings.regions)
     # One short number says little about its own tilt.
     regions = [
         one if one.width > 2.5 * one.height and abs(one.angle_rad - tilt) < 0.5 else one.lying_at(tilt)
-        for one in regions
+        for one in findings.regions
     ]
+    regions = tidied(regions)
     if not regions:
         return []
     unit = median([one.height for one in regions if one.number > 0.5 > one.printed] or [one.height for one in regions])

@@ -6,15 +6,16 @@ from itertools import combinations
 import numpy as np
 
 from inkdigit.reading.layout.flattening import Placed
-from inkdigit.reading.layout.lines import Line, columns_of, level_of, lines_of, span_of
+from inkdigit.reading.layout.lines import Line, columns_of, level_of, lines_of, row_lines, span_of
 from inkdigit.reading.layout.tables import Table, groups_of, rows_of, walls_between
-from inkdigit.reading.thresholds import FARTHEST_ROW, MOST_COLLISIONS
+from inkdigit.reading.thresholds import FARTHEST_ROW, MOST_COLLISIONS, SOLID_PRESENCE
 
 _LEAST_FILLED = 0.5  # of the cells
 
 
 def unruled_tables(items: list[Placed], unit: float) -> list[Table]:
     """Return the tables among writing that is in none yet. No item is in two of them."""
+    items = [item for item in items if item.region.presence > SOLID_PRESENCE]
     lines = lines_of(items)
     line_of = {item: index for index, line in enumerate(lines) for item in line}
     stacks = _stacks(items)
@@ -67,7 +68,7 @@ def _table(numbers: list[Placed], lines: list[Line], above: Line, unit: float) -
         if 2 * len(column) > len(lines)
     ]
     members = {item for column in beside for item in column} | {item for item in everything if left < item.x < right}
-    body = [kept for line in lines if (kept := [item for item in line if item in members])]
+    body = row_lines(item for item in everything if item in members)
     columns = [
         column
         for column in columns_of(item for line in body for item in line)
