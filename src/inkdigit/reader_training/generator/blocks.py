@@ -16,9 +16,9 @@ def compose(sheet: Sheet) -> None:
     rng = sheet.rng
     blocks = (_notes, _sums, _heading, _paragraph, _form_line, add_table, add_ornaments, _space)
     styles = {
-        "notebook": (8, 3, 0, 0, 0, 1.2, 0.2, 1),
+        "notebook": (8, 4.5, 0, 0, 0, 1.2, 0.2, 1),
         "form": (0.7, 0, 1.6, 1.6, 9, 1, 2, 0.3),
-        "table": (0.4, 0, 0.7, 0.5, 1, 7, 0.5, 0.2),
+        "table": (0.5, 0.3, 0.7, 0.5, 1, 7, 0.5, 0.2),
         "sparse": (0.5, 0.3, 1, 1, 0.5, 0, 2, 6),
     }
     style = rng.choices((*styles, "squared"), (21, 27, 44, 4, 4))[0]
@@ -59,7 +59,7 @@ def _notes(sheet: Sheet, y: float) -> float:
             else:
                 piece = sheet.number(texts.plain(texts.digits(rng, rng.randint(1, longest))) if longest else None)
             if last:
-                x += size * (apart * rng.uniform(1, 1.4) if last == piece.kind else rng.uniform(0.4, 1.4))
+                x += size * (apart * rng.uniform(1, 1.4) if last == piece.kind else rng.triangular(0.15, 1.5, 0.45))
             start, top = x, y + slope * (x - margin) + rng.gauss(0, 0.07)
             x, last = sheet.put(piece, x, top, size), piece.kind
             if rng.random() < 0.04:
@@ -72,6 +72,8 @@ def _sums(sheet: Sheet, y: float) -> float:
     """Arithmetic, whose signs and brackets part the numbers and belong to none."""
     rng = sheet.rng
     pad, leading = rng.choice((0.12, 0.25, 0.5, 0.9)), rng.uniform(1.7, 3)
+
+    are_named = rng.random() < 0.45
 
     def sign(symbol: str, x: float) -> float:
         ink = sheet.hand.write(symbol)
@@ -87,9 +89,19 @@ def _sums(sheet: Sheet, y: float) -> float:
 
     for _ in range(rng.randint(1, 4)):
         x = rng.uniform(0.03, 0.3) * sheet.width
-        if rng.random() < 0.35:
-            x = sign(rng.choice("==:"), sheet.put(sheet.words(4, most=1), x, y))
-        for remaining in reversed(range(rng.randint(2, 5))):
+        while are_named and x < 0.8 * sheet.width:  # quantities, each with its name and its unit
+            name = (
+                sheet.words(5, most=2)
+                if rng.random() < 0.5
+                else Piece(sheet.hand.write(texts.grade(rng).written), "word")
+            )
+            x = sheet.put(sheet.number(), sign(rng.choice("===:"), sheet.put(name, x, y)), y)
+            if rng.random() < 0.5:
+                x = sheet.put(
+                    Piece(sheet.hand.write(texts.word(rng).written[:3]), "word"), x + rng.uniform(0.25, 0.7), y
+                )
+            x += rng.uniform(1, 6)
+        for remaining in reversed(range(0 if are_named else rng.randint(2, 5))):
             text = texts.plain(texts.digits(rng, rng.choice((1, 1, 2, 2, 3)))) if rng.random() < 0.85 else None
             x = sheet.put(sheet.number(text), x, y + rng.gauss(0, 0.06))
             for symbol in rng.choice((*"****+++--==/", "-(", ")*", "*(", ")=")) if remaining else "":

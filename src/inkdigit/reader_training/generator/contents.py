@@ -13,6 +13,8 @@ from inkdigit.reading.recognition.alphabet import CANCELLED, NOT_A_DIGIT
 def content(rng: Random, hand: Hand, longest: int, word_share: float = 0.05) -> tuple[Ink, str]:
     """Write a number of at most `longest` symbols or, now and then, something that must not pass for one."""
     kind = rng.choices((texts.number, texts.word, texts.mixed, texts.pair), (0.88, word_share, 0.045, 0.035))[0]
+    if longest > 10 and rng.random() < 0.035:
+        return _among_words(rng, hand)
     if kind is texts.word:
         return word(rng, hand), NOT_A_DIGIT
     text = kind(rng)
@@ -21,9 +23,22 @@ def content(rng: Random, hand: Hand, longest: int, word_share: float = 0.05) -> 
     return value(rng, hand, text)
 
 
+def _among_words(rng: Random, hand: Hand) -> tuple[Ink, str]:
+    """Write a number in running text, for the times when the detector takes the whole line for words."""
+    text = texts.plain(texts.digits(rng, rng.randint(1, 4))) if rng.random() < 0.6 else texts.number(rng)
+    parts = [(word(rng, hand), NOT_A_DIGIT), (hand.write(text.written), text.label), (word(rng, hand), NOT_A_DIGIT)]
+    parts = rng.choice((parts, parts[1:], parts[:2]))
+    line, x = [], 0.0
+    for ink, _ in parts:
+        left, _, right, _ = bounds(ink)
+        line.append(moved(ink, x - left))
+        x += right - left + rng.uniform(0.25, 0.8)
+    return merge(line), "".join(label for _, label in parts)
+
+
 def word(rng: Random, hand: Hand, foreign_share: float = 0.1) -> Ink:
     """Write a word, or copy a real one."""
-    real = hand.copied(WORD) if rng.random() < 0.55 * (1 - foreign_share) else None
+    real = hand.copied(WORD) if rng.random() < 0.5 * (1 - foreign_share) else None
     return hand.write(texts.word(rng, foreign_share).written) if real is None else real
 
 

@@ -57,6 +57,10 @@ class Hand:
         self._one_size = rng.choices((1.0, rng.uniform(1.1, 1.45), rng.uniform(0.55, 0.85)), (80, 12, 8))[0]
         self._fading = rng.uniform(0.1, 0.45) if rng.random() < 0.15 else 0.0  # from one glyph to the next
         self._tails = rng.uniform(0.25, 0.7) if rng.random() < 0.12 else 0.0  # how far 7 and 9 hang below the line
+        if rng.random() < 0.15:  # a neat hand, which must not pass for print
+            self._wobble, self._haste, self._unevenness, self._shrinking, self._old_style = 0.005, 0, 0.02, 0.0, 0.0
+            self._first_size = self._zero_size = self._one_size = 1.0
+            self._joining, self._loyalty, self.gap = 0, 0.9, rng.uniform(0.08, 0.3)
         if self.printed:
             self.slant = 0.2 if rng.random() < 0.1 else 0.0
             self._width, self.gap = rng.uniform(0.8, 1.15), rng.choice((0.08, 0.12, 0.15, 0.2, rng.uniform(0.1, 0.5)))

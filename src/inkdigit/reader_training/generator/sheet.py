@@ -63,7 +63,7 @@ class Sheet:
         self.print_size = max(smallest, rng.triangular(0.3, 1.1, 0.55))
         self.pen = "pen"
         self._foreign_share = rng.choices((0, 0.3, 0.9), (76, 9, 15))[0]
-        self._real_share = rng.choice((0, 0, 0.15, 0.6))
+        self._real_share = rng.choice((0, 0.15, 0.4, 0.8))
         self._words: dict[tuple[bool, int], Ink] = {}
 
     def words(self, room: float, *, printed: bool = False, most: int = 4) -> Piece:
@@ -88,12 +88,23 @@ class Sheet:
         while text is None or len(text.written) > 12:
             text = texts.mixed(rng) if rng.random() < 0.07 and not printed else texts.number(rng)
         if not printed and rng.random() < self._real_share:
-            for _ in range(3):
+            for _ in range(5):
                 real = self.hand.copied(NUMBER)
+                if real is not None and len(text.written) > 4:  # the real ones are short
+                    real = self._lengthened(real)
                 if real is not None and abs(np.ptp(real[:, 0]) / len(text.written) - 0.65) < 0.3:
                     return Piece(real, "number")
         ink, label = contents.value(rng, self.type if printed else self.hand, text)
         return Piece(ink, "number", printed, label)
+
+    def _lengthened(self, real: Ink) -> Ink:
+        """Follow a real number with a mark and another, as in an amount or a date."""
+        rng, parts = self.rng, [real]
+        for _ in range(rng.choice((1, 1, 2))):
+            for ink in (self.hand.write(rng.choice("..,,/|-")), self.hand.copied(NUMBER)):
+                assert ink is not None
+                parts.append(moved(ink, bounds(parts[-1])[2] - bounds(ink)[0] + rng.uniform(0.08, 0.3)))
+        return merge(parts)
 
     def put(self, piece: Piece, x: float, y: float, size: float = 1.0, layer: str = "") -> float:
         """Place a piece with its top left near (x, y), and return its right edge. It may run off the sheet."""
