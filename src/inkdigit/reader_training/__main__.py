@@ -3,7 +3,7 @@
 import itertools
 import secrets
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -115,17 +115,12 @@ def _train(
 
 @app.command()
 def calibrate(model: Path, folders: list[Path], wrong_labels: float = 0.015) -> None:
-    """Fit a recogniser's two calibration numbers, in place, on labelled folders that it was not trained on."""
+    """Fit a recogniser's calibration, in place, on labelled folders that it was not trained on."""
     opened = Model(model)
-    probabilities: list[float] = []
-    right: list[bool] = []
-    for folder in folders:
-        examples = load_examples(folder)
-        scored = score(Recogniser(opened), examples, Convention.of(examples))
-        probabilities += scored[0]
-        right += scored[1]
-    calibration = Calibration().refitted(probabilities, right, wrong_labels)
-    write_model(model, onnx.load(model), replace(opened.info, calibration=asdict(calibration)))
+    each = [score(Recogniser(opened), examples, Convention.of(examples)) for examples in map(load_examples, folders)]
+    probabilities, right, signs = ([value for part in parts for value in part] for parts in zip(*each, strict=True))
+    calibration = Calibration().refitted(probabilities, right, wrong_labels, signs)
+    write_model(model, onnx.load(model), replace(opened.info, calibration=calibration.to_dict()))
     print(calibration)
 
 

@@ -6,20 +6,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from inkdigit.core.calibration import Signs
 from inkdigit.core.errors import InkdigitError
 from inkdigit.core.images import Grey, load_page
 from inkdigit.core.tables import labelled_files
 from inkdigit.reader_training.samples import LONGEST_LABEL
 from inkdigit.reading.framing import FIELD_HEIGHT_PX, dark_on_light, resized
-from inkdigit.reading.recognition.alphabet import LABELS
+from inkdigit.reading.recognition.alphabet import DIGITS, FRACTIONS, MARKS, NOT_A_DIGIT
 from inkdigit.reading.recognition.decoding import best_readings
 from inkdigit.reading.recognition.evidence import Evidence
+from inkdigit.reading.recognition.notation import spelt
 from inkdigit.reading.recognition.recogniser import Recogniser
 from inkdigit.reading.rules import Rules
 
 MAX_EXAMPLES = 100_000
-_UNREAD = re.compile(r"\?+")  # the reader gives a ? for each symbol, a label one for them all
-_MARK = re.compile(r"[-.,/:]")
+_SYMBOLS = MARKS + FRACTIONS + NOT_A_DIGIT  # that a label may hold beside digits
+_UNREAD = re.compile(r"\?+")  # one ? stands for a whole run
+_MARK = re.compile(f"[{re.escape(MARKS)}]")
 
 
 class Example(NamedTuple):
@@ -51,7 +54,7 @@ class Convention:
 
     def completed(self, label: str, evidence: Evidence) -> str:
         """Return the label with the marks and zeros put back that the reader sees in the picture."""
-        if self.matches(evidence.text, label):
+        if self.matches(spelt(evidence.text).text, label):
             return evidence.text if len(evidence.text) <= LONGEST_LABEL else label
         between = f"{_MARK.pattern}?" if self.omits_marks else ""
         zeros = "0*" if self.omits_leading_zeros else ""
@@ -67,9 +70,9 @@ def load_examples(folder: Path) -> list[Example]:
         raise InkdigitError(f"{folder} has {len(listed):,} pictures; the limit is {MAX_EXAMPLES:,}")
     examples = []
     for file, written in listed:
-        label = "".join(written.split())
-        if len(label) > LONGEST_LABEL or not set(label) <= set(LABELS):
-            allowed = f"at most {LONGEST_LABEL} of 0-9 {' '.join(LABELS[10:])}"
+        label = _UNREAD.sub(NOT_A_DIGIT, "".join(written.split()))
+        if len(label) > LONGEST_LABEL or not set(label) <= set(DIGITS + _SYMBOLS):
+            allowed = f"at most {LONGEST_LABEL} of 0-9 {' '.join(_SYMBOLS)}"
             raise InkdigitError(f"{file.name} is labelled {written!r}, but a label is {allowed}")
         grey = dark_on_light(load_page(file))
         scale = min(1.0, 3 * FIELD_HEIGHT_PX / len(grey))
@@ -77,10 +80,23 @@ def load_examples(folder: Path) -> list[Example]:
     return examples
 
 
-def score(
-    recogniser: Recogniser, examples: Sequence[Example], convention: Convention
-) -> tuple[list[float], list[bool]]:
-    """Return each reading's raw probability, and whether it is right."""
-    seen = [recogniser.examine(example.picture) for example in examples]
-    right = [convention.matches(evidence.text, label) for evidence, (_, label) in zip(seen, examples, strict=True)]
-    return [evidence.probability(evidence.text) for evidence in seen], right
+class Scores(NamedTuple):
+    """For each example: the raw probability of its reading, whether that is right, and its signs of doubt."""
+
+    probabilities: list[float]
+    right: list[bool]
+    signs: list[Signs]
+
+
+def score(recogniser: Recogniser, examples: Sequence[Example], convention: Convention) -> Scores:
+    """Read the examples, and compare by value. A label can vouch only for the kinds of symbol that it may hold."""
+    scores = Scores([], [], [])
+    for picture, label in examples:
+        evidence = recogniser.examine(picture)
+        if convention.omits_marks:
+            evidence = evidence.without(MARKS)
+        text, _, objection = spelt(evidence.text)
+        scores.probabilities.append(evidence.probability(evidence.text))
+        scores.right.append(convention.matches(text.removesuffix("-") if objection else text, label))
+        scores.signs.append(evidence.signs)
+    return scores

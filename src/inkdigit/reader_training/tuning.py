@@ -1,6 +1,7 @@
 """Adapts the recogniser to a user's own handwriting and paper."""
 
 import copy
+import glob
 import hashlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
@@ -18,16 +19,17 @@ from inkdigit.core.model_file import Model, serialise, write_model
 from inkdigit.core.progress import Progress
 from inkdigit.datasets import load_dataset
 from inkdigit.reader_training.engine import fit
-from inkdigit.reader_training.examples import Convention, Example, load_examples, score, varied
+from inkdigit.reader_training.examples import Convention, Example, load_examples, score
 from inkdigit.reader_training.feed import batches
 from inkdigit.reader_training.generator.bank import GlyphBank
 from inkdigit.reader_training.generator.fields import Field, draw_field
 from inkdigit.reader_training.generator.sources import bundled_glyphs
 from inkdigit.reader_training.losses import distillation_loss, field_loss
-from inkdigit.reader_training.samples import pack_fields
+from inkdigit.reader_training.samples import pack_fields, varied
 from inkdigit.reader_training.storage import load_recogniser, to_graph
 from inkdigit.reading.framing import FIELD_HEIGHT_PX
 from inkdigit.reading.reader import WEIGHTS
+from inkdigit.reading.recognition.alphabet import LABELS
 from inkdigit.reading.recognition.recogniser import Recogniser
 from inkdigit.training.devices import find_device
 
@@ -64,6 +66,8 @@ def tune(
 ) -> Tuned:
     """Tune the shipped recogniser, or the one in `model`, on a labelled folder of cropped fields, and write `out`.
 
+    If it is stopped, the same call resumes.
+
     tuned = tune("my-crops", "mine.onnx")
     read("scan.jpg", model="mine.onnx")
     """
@@ -80,13 +84,15 @@ def tune(
     training = [
         Example(picture, convention.completed(label, recogniser.examine(picture))) for picture, label in training
     ]
-    network = _trained(original, training, steps, seed, place, progress)
+    checkpoint = _checkpoint_for(out, start, training, steps, seed)
+    network = _trained(original, training, steps, seed, place, progress, checkpoint)
 
     graph = to_graph(network)
-    _, right_before = score(recogniser, held, convention)
-    probabilities, right = score(Recogniser(Model(serialise(graph, opened.info))), held, convention)
+    info = replace(opened.info, labels=LABELS)
+    right_before = score(recogniser, held, convention).right
+    probabilities, right, signs = score(Recogniser(Model(serialise(graph, info))), held, convention)
     tuned = Tuned(len(training), len(held), sum(right_before) / len(held), sum(right) / len(held))
-    calibration = recogniser.calibration.refitted(probabilities, right, WRONG_LABELS)
+    calibration = recogniser.calibration.refitted(probabilities, right, WRONG_LABELS, signs)
     record = asdict(tuned) | {
         "data": Path(folder).resolve().name,
         "steps": steps,
@@ -94,8 +100,21 @@ def tune(
         "inkdigit": __version__,
     }
     origin = opened.info.origin | {"tunings": [*opened.info.origin.get("tunings", ()), record]}
-    write_model(out, graph, replace(opened.info, calibration=asdict(calibration), origin=origin))
+    write_model(out, graph, replace(info, calibration=calibration.to_dict(), origin=origin))
+    checkpoint.unlink(missing_ok=True)
     return tuned
+
+
+def _checkpoint_for(out: Path, start: Path, examples: list[Example], steps: int, seed: int) -> Path:
+    """Name the checkpoint after all that went into it, so that only the same tuning resumes from it."""
+    digest = hashlib.sha256(start.read_bytes() + f"{steps} {seed}".encode())
+    for picture, label in examples:
+        digest.update(picture.tobytes() + label.encode())
+    checkpoint = out.with_name(f".{out.name}.{digest.hexdigest()[:12]}.checkpoint")
+    for earlier in out.parent.glob(f".{glob.escape(out.name)}.*.checkpoint"):
+        if earlier != checkpoint:
+            earlier.unlink()
+    return checkpoint
 
 
 def _split(examples: list[Example], folder: Path) -> tuple[list[Example], list[Example]]:
@@ -111,7 +130,13 @@ def _split(examples: list[Example], folder: Path) -> tuple[list[Example], list[E
 
 
 def _trained(
-    original: nn.Module, examples: list[Example], steps: int, seed: int, device: torch.device, progress: Progress
+    original: nn.Module,
+    examples: list[Example],
+    steps: int,
+    seed: int,
+    device: torch.device,
+    progress: Progress,
+    checkpoint: Path,
 ) -> nn.Module:
     """Each step learns from the user's pictures, and holds on to the original's answers for generated ones."""
     rng, digits = Random(seed), load_dataset("mnist").train.take(slice(min(3000, 5 * steps)))
@@ -120,7 +145,7 @@ def _trained(
     def fed(fields: Iterator[Field], pixels: int) -> Iterator[list[Tensor]]:
         return batches((pack_fields(islice(fields, 32), rng) for _ in count()), pixels, 1.0, device)
 
-    own = fed(varied(examples, rng), BATCH_PIXELS)
+    own = fed((varied(*one, rng) for _ in count() for one in rng.sample(examples, len(examples))), BATCH_PIXELS)
     generated = fed((draw_field(bank, rng) for _ in count()), BATCH_PIXELS * 3 // 4)
     original = original.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     network = copy.deepcopy(original)
@@ -132,7 +157,9 @@ def _trained(
 
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        tuned = fit(network, loss, name="tuning", steps=steps, peak_rate=PEAK_RATE, progress=progress)
+        tuned = fit(
+            network, loss, name="tuning", steps=steps, peak_rate=PEAK_RATE, progress=progress, checkpoint=checkpoint
+        )
     # Going part of the way back keeps nearly all of the gain and undoes most of the forgetting.
     with torch.no_grad():
         for weight, before in zip(tuned.parameters(), original.parameters(), strict=True):

@@ -19,7 +19,7 @@ from inkdigit.reading.recognition.digitwise import DigitwiseReader
 from inkdigit.reading.recognition.evidence import Evidence
 from inkdigit.reading.recognition.judge import judge
 from inkdigit.reading.recognition.notation import has_value, spelt
-from inkdigit.reading.recognition.recogniser import Recogniser
+from inkdigit.reading.recognition.recogniser import MAX_FIELD_ASPECT, Recogniser
 from inkdigit.reading.results import Alternative, Box, Result
 from inkdigit.reading.rules import Rules
 from inkdigit.reading.verdicts import Reading, offering, verdicts
@@ -114,45 +114,47 @@ class Pipeline(NamedTuple):
             inset = -0.2 * min(spot.crop.width, spot.crop.height)
             is_empty = is_bare(view.cut(spot.crop.grown(inset, inset)))
             yield Reading(spot, None if is_empty else self.recogniser.glance(dark_on_light(view.cut(spot.crop))))
-            return
-        if self._knows_the_script and writing.number + writing.mark * bool(spot.cell) < thresholds.SURELY_A_WORD:
+        elif not self._knows_the_script or writing.number + writing.mark * bool(spot.cell) > 0.5:
+            yield from self._numbers(view, spot, writing)
+        elif (
+            writing.printed > 0.9 and writing.number < thresholds.PRINTED_WORD
+        ) or spot.crop.width > MAX_FIELD_ASPECT * spot.crop.height:
             yield Reading(spot, None)
-            return
+        else:
+            yield from self._among_words(view, spot, writing)
+
+    def _among_words(self, view: View, spot: Spot, writing: Region) -> Iterator[Reading]:
+        """The detector takes this for words. Whatever the recogniser takes for a number in it is read as one."""
+        spans = [_between(spot.crop, *span) for span in self.recogniser.numbers_in(view.cut(spot.crop))]
+        if not spans:
+            yield Reading(spot, None)
+        elif writing.width < sum(span.width for span in spans) + writing.height:
+            yield from self._numbers(view, spot, writing)
+        else:
+            for span in spans:
+                part = replace(
+                    writing.between(span.left, span.right), number=max(writing.number, thresholds.UNSEEN_NUMBER)
+                )
+                yield from self._numbers(view, _narrowed(spot, part, span.grown(0.05 * span.height, 0)), part)
+
+    def _numbers(self, view: View, spot: Spot, writing: Region) -> Iterator[Reading]:
         crop = view.cut(spot.crop)
         if writing.printed > 0.9:  # only print is ever reversed out of a dark ground
             evidence = self._examine(dark_on_light(crop))
         else:
             evidence = self._examine(crop, view.cut(spot.context))
         split = evidence.split
-        if split.chance > thresholds.DOUBTFUL_GAP:
-            start, end = (spot.crop.left + share * spot.crop.width for share in (split.start, split.end))
-            parts = writing.between(writing.left, start), writing.between(end, writing.right)
-            if min(part.width for part in parts) > 0.1 * writing.height:
-                if split.chance > (0.5 if split.is_a_sign else 0.9):
-                    whole = (
-                        ()
-                        if split.is_a_sign or end - start > writing.height
-                        else (Grouping((writing,), 1 - thresholds.DOUBTED),)
-                    )
-                    for part, (left, right) in zip(
-                        parts, ((spot.crop.left, start), (end, spot.crop.right)), strict=True
-                    ):
-                        narrower = spot.crop.between(left, right)
-                        yield from self._readings(
-                            view,
-                            replace(
-                                spot,
-                                writing=part,
-                                crop=narrower,
-                                context=narrower.grown(0, 0.1 * part.height),
-                                groupings=whole,
-                            ),
-                        )
-                    return
-                spot = replace(spot, groupings=(*spot.groupings, Grouping(parts, min(0.5, split.chance))))
-        offers = (
-            [self._other_reading(view, grouping) for grouping in spot.groupings] if has_value(evidence.text) else []
-        )
+        crops = _between(spot.crop, 0, split.start), _between(spot.crop, split.end, 1)
+        parts = writing.between(writing.left, crops[0].right), writing.between(crops[1].left, writing.right)
+        if split.chance > thresholds.DOUBTFUL_GAP and min(part.width for part in parts) > 0.1 * writing.height:
+            if split.chance > (0.5 if split.is_a_sign else thresholds.SURE_GAP):
+                is_plain = split.is_a_sign or parts[1].left - parts[0].right > writing.height
+                whole = () if is_plain else (Grouping((writing,), 1 - thresholds.DOUBTED),)
+                for part, narrower in zip(parts, crops, strict=True):
+                    yield from self._numbers(view, replace(_narrowed(spot, part, narrower), groupings=whole), part)
+                return
+            spot = replace(spot, groupings=(*spot.groupings, Grouping(parts, min(0.5, split.chance))))
+        offers = [self._other_reading(view, grouping) for grouping in spot.groupings if has_value(evidence.text)]
         yield Reading(spot, evidence, tuple(offer for offer in offers if offer.text))
 
     def _other_reading(self, view: View, grouping: Grouping) -> Alternative:
@@ -165,6 +167,14 @@ class Pipeline(NamedTuple):
         return Alternative(
             " ".join(spelt(text).text for text in texts) if all(map(has_value, texts)) else "", grouping.chance
         )
+
+
+def _between(crop: Region, start: float, end: float) -> Region:
+    return crop.between(crop.left + start * crop.width, crop.left + end * crop.width)
+
+
+def _narrowed(spot: Spot, writing: Region, crop: Region) -> Spot:
+    return replace(spot, writing=writing, crop=crop, context=crop.grown(0, 0.1 * writing.height), groupings=())
 
 
 def _is_shaped_as_a_field(findings: Findings) -> bool:

@@ -57,6 +57,12 @@ class Evidence:
         lowered._known.update(self._known)
         return lowered
 
+    def without(self, ignored: str) -> Self:
+        """Return the evidence for the other labels alone, as if these were blanks."""
+        keep = np.eye(len(self.labels) + 1, dtype=np.float32)
+        keep[[False, *(label in ignored for label in self.labels)]] = keep[0]
+        return replace(self, outputs=tuple(output @ keep for output in self.outputs))
+
     @cached_property
     def text(self) -> str:
         """The likeliest of the outputs' readings. It is empty for an empty field."""

@@ -1,5 +1,6 @@
 """Reads one whole field with the CTC network, with test-time augmentation if the first reading leaves doubt."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,14 @@ from inkdigit.core.images import Grey
 from inkdigit.core.model_file import Model
 from inkdigit.reading.framing import FIELD_HEIGHT_PX, field_input, rows_around, with_rows
 from inkdigit.reading.recognition import ctc
-from inkdigit.reading.recognition.alphabet import OPERATOR, SPACE
+from inkdigit.reading.recognition.alphabet import FRACTIONS, MARKS, OPERATOR, SPACE
 from inkdigit.reading.recognition.evidence import Evidence, Split
-from inkdigit.reading.thresholds import AUGMENTATIONS, CLEAR_READING, SMALL_WRITING
+from inkdigit.reading.thresholds import AUGMENTATIONS, CLEAR_READING, NUMBER_AMONG_WORDS, SMALL_WRITING
 
 MAX_FIELD_ASPECT = 200
 _MARGIN_PX, _FRAME_PX = 6, 2
+_DIGIT_FRAMES = 7  # the farthest that a digit's ink lies from where it is emitted
+_NUMBER = re.compile(rf"[\d{FRACTIONS}](?:[\d{FRACTIONS}{re.escape(MARKS)}]*[\d{FRACTIONS}])?")
 
 
 class Output(NamedTuple):
@@ -57,6 +60,31 @@ class Recogniser:
         """Return the evidence of a single run."""
         return self._evidence([self._run(grey)])
 
+    def numbers_in(self, grey: Grey) -> list[tuple[float, float]]:
+        """Return where each number starts and ends in a line of words, as shares of its width."""
+        levels = field_input(grey)
+        frames = _softmax(self._logits(levels)[:, : len(self._labels) + 1])
+        columns = frames.argmax(axis=1)
+        emitted = np.flatnonzero(columns)
+        symbols = "".join(self._labels[column - 1] for column in columns[emitted])
+        spans = []
+        for run in _NUMBER.finditer(symbols):
+            if frames[emitted[run.start() : run.end()]].max(axis=1).mean() > NUMBER_AMONG_WORDS:
+                first, last = int(emitted[run.start()]), int(emitted[run.end() - 1])
+                spans.append(
+                    (
+                        _least_ink(levels, first - 1, first - _DIGIT_FRAMES),
+                        _least_ink(levels, last + 2, last + _DIGIT_FRAMES),
+                    )
+                )
+        return spans
+
+    def _logits(self, levels: NDArray[np.float32]) -> NDArray[np.float32]:
+        padded = np.zeros((1, 1, FIELD_HEIGHT_PX, max(32, (levels.shape[1] + 2 * _MARGIN_PX) & ~3)), np.float32)
+        padded[0, 0, :, _MARGIN_PX : _MARGIN_PX + levels.shape[1]] = levels
+        logits: NDArray[np.float32] = self._model.run(padded)[0][0]
+        return logits
+
     def _evidence(self, outputs: list[Output]) -> Evidence:
         logits = [output.printed_logit for output in outputs if output.printed_logit is not None]
         printed = logistic(sum(logits) / len(logits)) if logits else None
@@ -65,11 +93,8 @@ class Recogniser:
 
     def _run(self, grey: Grey, stretch: float = 1.0) -> Output:
         levels = field_input(grey, stretch)
-        padded = np.zeros((1, 1, FIELD_HEIGHT_PX, max(32, (levels.shape[1] + 2 * _MARGIN_PX) & ~3)), np.float32)
-        padded[0, 0, :, _MARGIN_PX : _MARGIN_PX + levels.shape[1]] = levels
-        out, count = self._model.run(padded)[0][0], len(self._labels) + 1
-        frames = np.exp(out[:, :count] - out[:, :count].max(axis=1, keepdims=True))
-        frames /= frames.sum(axis=1, keepdims=True)
+        out, count = self._logits(levels), len(self._labels) + 1
+        frames = _softmax(out[:, :count])
         seen = 1 - frames[:, 0]
         total = float(seen.sum())
         # A recogniser of the first release has no output for print.
@@ -97,10 +122,21 @@ class Recogniser:
         before, after = emitted[emitted < frame], emitted[emitted > frame]
         if not (len(before) and len(after)):
             return Split()
-        ink, width = np.convolve(levels.clip(0.25).sum(axis=0), (1, 2, 1), "same"), levels.shape[1]
-        last, middle, first = (
-            min(max(int(at) * _FRAME_PX - _MARGIN_PX, 0), width - 1) for at in (before[-1], frame, after[0])
-        )
-        start = last + int(ink[last : (middle if is_a_sign else first) + 1].argmin())
-        end = first - int(ink[middle if is_a_sign else last : first + 1][::-1].argmin())
-        return Split(chance, start / width, (end + 1) / width, bool(is_a_sign))
+        last, first = int(before[-1]), int(after[0])
+        start = _least_ink(levels, last + 1, frame if is_a_sign else first)
+        return Split(chance, start, _least_ink(levels, first, frame if is_a_sign else last), bool(is_a_sign))
+
+
+def _softmax(logits: NDArray[np.float32]) -> NDArray[np.float32]:
+    frames: NDArray[np.float32] = np.exp(logits - logits.max(axis=1, keepdims=True))
+    frames /= frames.sum(axis=1, keepdims=True)
+    return frames
+
+
+def _least_ink(levels: NDArray[np.float32], near: int, far: int) -> float:
+    """Return the emptiest place between two frames, as a share of the width. Of equals it takes the nearest."""
+    width = levels.shape[1]
+    xs = np.linspace(near, far, _FRAME_PX * abs(far - near) + 1) * _FRAME_PX - _MARGIN_PX
+    xs = xs.astype(int).clip(0, width - 1)
+    ink = np.convolve((levels - 0.25).clip(0).sum(axis=0), (1, 2, 1), "same")
+    return float(xs[ink[xs].argmin()] + 0.5) / width
