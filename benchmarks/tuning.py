@@ -11,15 +11,21 @@ import tempfile
 import time
 from pathlib import Path
 
-from reading import SETS, ours
+from reading import SETS, rows_of, timed
+from score import score
+
+from inkdigit import Reader
 
 FIELDS = {name: folder for name, (folder, layout) in SETS.items() if layout == "field"}
 
 
 def exact(data, model, scratch):
-    return {
-        name: ours(data / folder, "field", model, scratch / "a.csv")[1]["exact_pct"] for name, folder in FIELDS.items()
-    }
+    figures, answers = {}, scratch / "answers.csv"
+    for name, folder in FIELDS.items():
+        files = [data / folder / row["file"] for row in rows_of(data / folder / "labels.csv")]
+        timed(Reader(model, layout="field"), files, answers)
+        figures[name] = score(data / folder, answers)["exact_pct"]
+    return figures
 
 
 def main(data, *names):
