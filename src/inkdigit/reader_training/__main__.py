@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import onnx
 import torch
 import typer
@@ -25,9 +26,9 @@ from inkdigit.reader_training.generator.bank import save_glyphs
 from inkdigit.reader_training.generator.sources import font_glyphs, inked_glyphs, picture_glyphs, public_glyphs
 from inkdigit.reader_training.generator.strings import load_strings, string_glyphs
 from inkdigit.reader_training.losses import field_loss, page_loss
-from inkdigit.reader_training.networks import WIDTHS, DetectorNetwork, RecogniserNetwork
+from inkdigit.reader_training.networks import WIDTHS, DetectorNetwork, RecogniserNetwork, unfold
 from inkdigit.reader_training.page_samples import PAGE_SIDE_PX, page_chunk
-from inkdigit.reader_training.samples import Chunk, field_chunk
+from inkdigit.reader_training.samples import LEVELS, Chunk, field_chunk
 from inkdigit.reader_training.storage import load_recogniser, to_graph
 from inkdigit.reading.detection.maps import Map
 from inkdigit.reading.framing import FIELD_HEIGHT_PX
@@ -66,7 +67,12 @@ def recogniser(
     device: str = "auto",
 ) -> None:
     """Train the recogniser, from scratch or on from `init`. After a kill, the same command resumes."""
-    network = load_recogniser(init).train() if init else RecogniserNetwork(len(LABELS) + 1, WIDTHS)
+    network = load_recogniser(init) if init else RecogniserNetwork(len(LABELS) + 1, WIDTHS)
+    if init:
+        strip = np.hstack(
+            [picture for pictures, *_ in field_chunk(glyphs, strings, "").values() for picture in pictures]
+        )
+        unfold(network, torch.from_numpy(strip)[None, None] / LEVELS)
     origin = {"data": "generated and real strings", "widths": network.widths}
     samples = Samples(partial(field_chunk, glyphs, strings), 80 * FIELD_HEIGHT_PX * 104, reuse=1.6)
     _train(network, field_loss, samples, ModelInfo("recogniser", LABELS, origin=origin), out, steps, rate, device)

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from inkdigit.reading.framing import FIELD_HEIGHT_PX
 
 Pair = tuple[int, int]
+_NORM_MOMENTUM = 0.01
+_TRAINED_WEIGHT_SIZE = 0.1  # where training from scratch leaves a convolution, so that a learning rate means the same
 EXTRAS = 3  # the recogniser's outputs that follow its symbols
 WIDTHS = (32, 64, 96, 192)  # the shipped recogniser's channels, from the finest stage to the line
 
@@ -19,7 +21,7 @@ class Unit(nn.Module):
         # A kernel as high as its input collapses the rows, and takes no padding there.
         padding = (int(kernel[0] == 3), reach * (kernel[1] // 2))
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, padding, (1, reach), bias=False)
-        self.norm: nn.Module = nn.BatchNorm2d(outputs, momentum=0.01)
+        self.norm: nn.Module = nn.BatchNorm2d(outputs, momentum=_NORM_MOMENTUM)
 
     def forward(self, x: Tensor) -> Tensor:
         out: Tensor = self.norm(self.conv(x))
@@ -32,6 +34,29 @@ def fold(network: nn.Module) -> nn.Module:
         if isinstance(unit, Unit) and isinstance(unit.norm, nn.BatchNorm2d):
             unit.conv, unit.norm = nn.utils.fusion.fuse_conv_bn_eval(unit.conv, unit.norm), nn.Identity()
     return network
+
+
+@torch.no_grad()
+def unfold(network: nn.Module, pictures: Tensor) -> nn.Module:
+    """Give a folded network batch norms that change nothing on these pictures. Without them, long training kills units."""
+    outputs: dict[nn.Module, Tensor] = {}
+    hooks = [
+        unit.register_forward_hook(lambda unit, _, out: outputs.update({unit: out}))
+        for unit in network.modules()
+        if isinstance(unit, Unit)
+    ]
+    network(pictures)
+    for hook, (unit, out) in zip(hooks, outputs.items(), strict=True):
+        hook.remove()
+        assert isinstance(unit, Unit) and unit.conv.bias is not None
+        deviation, mean = torch.std_mean(out, dim=(0, 2, 3))
+        scale = _TRAINED_WEIGHT_SIZE / unit.conv.weight.flatten(1).square().mean(1).sqrt()
+        unit.norm = nn.BatchNorm2d(len(mean), momentum=_NORM_MOMENTUM)
+        running = {"running_mean": (mean - unit.conv.bias) * scale, "running_var": (deviation * scale) ** 2}
+        unit.norm.load_state_dict({"weight": deviation, "bias": mean, **running}, strict=False)
+        unit.conv.weight.mul_(scale[:, None, None, None])
+        unit.conv.bias = None
+    return network.train()
 
 
 class Residual(nn.Module):
