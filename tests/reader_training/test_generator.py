@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 
 from inkdigit import Reader
 from inkdigit.reader_training.generator.bank import GlyphBank, load_glyphs, save_glyphs
+from inkdigit.reader_training.generator.crops import crops
 from inkdigit.reader_training.generator.fields import draw_field
 from inkdigit.reader_training.generator.ink import Pen
 from inkdigit.reader_training.generator.pages import draw_page
 from inkdigit.reader_training.generator.sources import bundled_glyphs
 from inkdigit.reader_training.generator.strokes import OUTLINE, moved, rectangle
-from inkdigit.reading.recognition.recogniser import LABELS
+from inkdigit.reading.recognition.alphabet import LABELS
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +68,7 @@ def test_a_seed_gives_one_well_formed_field(bank, seed):
 def test_labels_say_what_was_drawn(bank):
     rng, reader = Random(0), Reader()
     fields = [draw_field(bank, rng) for _ in range(150)]
-    assert np.mean([reader.examine(field.picture).text == field.label for field in fields]) > 0.65
+    assert np.mean([reader.examine(field.picture).text == field.label.replace(" ", "") for field in fields]) > 0.65
 
 
 def test_a_pages_items_lie_on_its_ink(bank):
@@ -81,3 +82,10 @@ def test_a_pages_items_lie_on_its_ink(bank):
         inside += ink[mask == 1].tolist()
         outside += ink[mask == 0].tolist()
     assert np.mean(inside) > 1.5 * np.mean(outside)
+
+
+def test_the_crops_of_a_page_say_what_they_show(bank):
+    rng, reader = Random(0), Reader()
+    fields = [field for _ in range(8) for field in crops(draw_page(bank, rng, 384), rng)]
+    assert {bool(field.label) for field in fields} == {field.is_printed for field in fields} == {True, False}
+    assert np.mean([reader.examine(field.picture).text == field.label for field in fields]) > 0.65

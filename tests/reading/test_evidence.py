@@ -13,14 +13,14 @@ from inkdigit.reading.recognition.evidence import Evidence
 LABELS = ("1", "2", "3", ".", ",")
 
 
-def look(*frames):
-    """Each frame is {symbol: probability}; the rest is gap."""
+def output(*frames):
+    """Each frame is {symbol: probability}; the rest is blank."""
     rows = np.array([[1 - sum(frame.values()), *(frame.get(label, 0) for label in LABELS)] for frame in frames])
     return rows.astype(np.float32)
 
 
-def evidence(*looks, labels=LABELS):
-    return Evidence(looks, labels, Calibration())
+def evidence(*outputs, labels=LABELS):
+    return Evidence(outputs, labels, Calibration())
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
@@ -38,7 +38,7 @@ def test_probability_is_the_sum_over_all_paths(seed, length):
 
 
 def test_squeezing_keeps_repeats_and_small_chances():
-    frames = look({"1": 1}, *[{"2": 1e-4}] * 20, {"1": 1})
+    frames = output({"1": 1}, *[{"2": 1e-4}] * 20, {"1": 1})
     short = ctc.squeezed(frames)
     assert len(short) == 3
     assert evidence(short).text == "11"
@@ -46,23 +46,23 @@ def test_squeezing_keeps_repeats_and_small_chances():
 
 
 def test_the_doubt_falls_on_the_doubtful_character():
-    seen = evidence(look({"1": 1}, {}, {"2": 0.6, "3": 0.4}, {}, {"3": 1}))
+    seen = evidence(output({"1": 1}, {}, {"2": 0.6, "3": 0.4}, {}, {"3": 1}))
     assert seen.character_chances("123") == pytest.approx([1, 0.6, 1], abs=1e-3)
     assert seen.character_chances("133") == pytest.approx([1, 0.4, 1], abs=1e-3)
 
 
-def test_looks_that_disagree_halve_the_probability():
-    assert evidence(look({"1": 1}), look({"2": 1})).probability("1") == pytest.approx(0.5)
+def test_outputs_that_disagree_halve_the_probability():
+    assert evidence(output({"1": 1}), output({"2": 1})).probability("1") == pytest.approx(0.5)
 
 
 def test_point_or_comma_is_a_doubt_only_where_the_value_could_differ():
     start = ({"1": 1}, {".": 0.6, ",": 0.4}, {"2": 1})
-    assert evidence(look(*start)).probability("1.2") == pytest.approx(1)
-    assert evidence(look(*start, {"3": 1}, {"1": 1})).probability("1.231") == pytest.approx(0.6)
+    assert evidence(output(*start)).probability("1.2") == pytest.approx(1)
+    assert evidence(output(*start, {"3": 1}, {"1": 1})).probability("1.231") == pytest.approx(0.6)
 
 
 def test_a_text_outside_the_alphabet_has_no_chance():
-    assert evidence(look({"1": 1})).probability("1x") == 0
+    assert evidence(output({"1": 1})).probability("1x") == 0
 
 
 def test_calibration_recovers_an_overconfident_model_despite_wrong_labels():
@@ -88,3 +88,16 @@ def test_character_chances_hold_for_any_frames_and_text():
         assert len(each) == len(symbols)
         assert all(0 <= chance <= 1 + 1e-9 for chance in each)
         assert all(each) or not ctc.probability(tracks, symbols)
+
+
+def test_calibration_learns_what_a_sign_of_doubt_is_worth():
+    rng = np.random.default_rng(0)
+    raw, signs = 1 / (1 + np.exp(-rng.normal(3, 2, 8000))), [{"blur": value} for value in rng.normal(size=8000)]
+    truth = Calibration(1.0, 0.0, {"blur": -0.8})
+    right = rng.random(len(raw)) < list(map(truth.chance, raw, signs))
+    assert Calibration().refitted(raw, right, signs=signs).weights["blur"] == pytest.approx(-0.8, abs=0.1)
+
+
+def test_a_reading_and_its_alternatives_never_add_up_to_more_than_certainty():
+    seen = Evidence((output({"1": 0.5, "2": 0.3, "3": 0.2}),), LABELS, Calibration(1.0, 2.0))
+    assert sum(map(seen.chance, "123")) == pytest.approx(1)

@@ -8,7 +8,7 @@ import numpy as np
 from inkdigit.reading.layout.flattening import Placed
 from inkdigit.reading.layout.lines import Line, columns_of, level_of, lines_of, row_lines, span_of
 from inkdigit.reading.layout.tables import Table, groups_of, rows_of, walls_between
-from inkdigit.reading.thresholds import FARTHEST_ROW, MOST_COLLISIONS, SOLID_PRESENCE
+from inkdigit.reading.thresholds import FARTHEST_ROW, MOST_COLLISIONS, RAGGED, SOLID_PRESENCE
 
 _LEAST_FILLED = 0.5  # of the cells
 
@@ -86,4 +86,12 @@ def _table(numbers: list[Placed], lines: list[Line], above: Line, unit: float) -
     spans = [span_of(column) for column in columns]
     collisions += sum(sum(item.left < (start + end) / 2 < item.right for start, end in spans) > 1 for item in numbers)
     is_regular = collisions <= MOST_COLLISIONS * len(numbers) and sum(map(bool, cells)) >= _LEAST_FILLED * len(cells)
-    return table if is_regular else None
+    # A few lines of anything overlap somehow, so a short table must be well aligned.
+    return table if is_regular and _raggedness(columns) < RAGGED * unit * min(2, len(body) / 3) else None
+
+
+def _raggedness(columns: list[list[Placed]]) -> float:
+    """Return how far numbers stray from their columns, each of which may be aligned to the left, middle or right."""
+    edges = [np.array([(item.left, item.x, item.right) for item in column if item.is_number]) for column in columns]
+    strays = [abs(each - each.mean(axis=0)).mean(axis=0).min() for each in edges if len(each) > 1]
+    return float(np.median(strays)) if strays else np.inf
