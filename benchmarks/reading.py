@@ -2,9 +2,9 @@
 
     python benchmarks/reading.py DATA [--peer PYTHON] [--model FILE] [--only NAME...] [--check | --update]
 
-DATA holds the folders named here, each with a labels.csv; docs/reading.md gives their origins. PYTHON is the interpreter
-of an environment with `rapidocr` and `onnxruntime`. Times run from files to rows, without start-up. `--check` fails if
-an accuracy has moved from the one stored in reading.json, and `--update` stores the new ones.
+DATA holds the folders named here, each with a labels.csv; docs/reading.md gives their origins. PYTHON is the
+interpreter of an environment with `rapidocr` and `onnxruntime`. Times run from files to rows, without start-up.
+`--check` fails if an accuracy has moved from the one stored in reading.json, and `--update` stores the new ones.
 """
 
 import argparse

@@ -28,7 +28,7 @@ def logistic(logit: float) -> float:
 
 @dataclass(frozen=True)
 class Calibration:
-    """Logistic regression on the log-odds of a reading and on other named signs of doubt. The default changes nothing."""
+    """Logistic regression on the log-odds of a reading and on named signs of doubt. The default changes nothing."""
 
     slope: float = 1.0
     offset: float = 0.0

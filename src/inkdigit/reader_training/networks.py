@@ -38,7 +38,7 @@ def fold(network: nn.Module) -> nn.Module:
 
 @torch.no_grad()
 def unfold(network: nn.Module, pictures: Tensor) -> nn.Module:
-    """Give a folded network batch norms that change nothing on these pictures. Without them, long training kills units."""
+    """Give a folded network batch norms that change nothing on these pictures. Long training needs them."""
     outputs: dict[nn.Module, Tensor] = {}
     hooks = [
         unit.register_forward_hook(lambda unit, _, out: outputs.update({unit: out}))
@@ -76,7 +76,7 @@ def _stage(inputs: int, outputs: int, stride: Pair, blocks: int) -> nn.Sequentia
 
 
 class RecogniserNetwork(nn.Module):
-    """(N, 1, 32, W) -> (N, W / 2, symbols + 3): CTC logits, the top and bottom of the writing, and a logit for print."""
+    """(N, 1, 32, W) -> (N, W / 2, symbols + 3): CTC logits, the writing's top and bottom, and a logit for print."""
 
     def __init__(self, symbols: int, widths: tuple[int, int, int, int]) -> None:
         super().__init__()

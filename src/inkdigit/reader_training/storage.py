@@ -57,7 +57,7 @@ def _with_every_output(head: Tensor, labels: tuple[str, ...], unlearnt: float) -
     """Give the last layer rows for the symbols and outputs that a stored recogniser does not have."""
     stored = head.unflatten(0, (2, -1))
     rows = [0, *(LABELS.index(label) + 1 for label in labels), *range(-EXTRAS, 0)][: stored.shape[1]]
-    full = stored.new_full((2, 1 + len(LABELS) + EXTRAS, *stored.shape[2:]), unlearnt)
+    full: Tensor = stored.new_full((2, 1 + len(LABELS) + EXTRAS, *stored.shape[2:]), unlearnt)
     full[:, -1] = 0  # no opinion on print
     full[:, rows] = stored
     return full.flatten(0, 1)

@@ -178,7 +178,7 @@ def _narrowed(spot: Spot, writing: Region, crop: Region) -> Spot:
 
 
 def _is_shaped_as_a_field(findings: Findings) -> bool:
-    """Say whether a picture is small or a strip, and holds one line of writing that fills it, without words beside it."""
+    """Say whether a picture is small or a strip, and is filled by one line of writing that may be one number."""
     view = findings.view
     if view.height > 300 and view.width < 2.5 * view.height:
         return False

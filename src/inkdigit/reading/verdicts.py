@@ -106,7 +106,7 @@ def _written(
 
 
 def _both(detector: float, recogniser: float) -> float:
-    """Pool the two networks' chances. They saw the same ink, so neither counts in full, nor is ever taken as certain."""
+    """Pool the two networks' chances. They saw the same ink, so neither counts in full or is taken as certain."""
     return logistic(sum(0.7 * min(max(log_odds(chance), -6), 6) for chance in (detector, recogniser)))
 
 

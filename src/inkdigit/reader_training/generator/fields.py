@@ -126,7 +126,7 @@ def _cell(rng: Random, hand: Hand) -> _Scene:
     elif rng.random() < 0.05 and not hand.font:
         stroke = no_mark(rng, width, height)
         scene.value = moved(stroke, x + width / 2, y + height / 2)
-        scene.label = "/" if np.ptp(stroke[:, 1]) > 0.6 * min(1, np.ptp(stroke[:, 0])) else "-"
+        scene.label = "/" if np.ptp(stroke[:, 1]) > 0.6 * min(1.0, float(np.ptp(stroke[:, 0]))) else "-"
     return scene
 
 

@@ -147,7 +147,8 @@ def _reflectance(
     if rng.random() < 0.25:  # creases
         folds = np.abs(paper.noise(rng, camera.shape, digit_px * rng.uniform(3, 12), rng.choice((0.3, 1, 4))))
         reflectance *= 1 - min(0.3, visible) * rng.uniform(0.15, 0.6) * np.exp(-rng.uniform(4, 30) * folds)
-    return reflectance * paper.surface(rng, camera.shape, digit_px, 0.75 * visible, patterned=rng.random() < 0.08)
+    surface = paper.surface(rng, camera.shape, digit_px, 0.75 * visible, patterned=rng.random() < 0.08)
+    return np.asarray(reflectance * surface)
 
 
 def _spread(rng: Random, printing: Canvas, darkness: float) -> Canvas:
@@ -155,7 +156,7 @@ def _spread(rng: Random, printing: Canvas, darkness: float) -> Canvas:
     if rng.random() < 0.6:
         return printing
     spread = cv2.GaussianBlur(printing, (0, 0), rng.uniform(0.5, 0.9))
-    return np.minimum(darkness, spread * rng.uniform(1.1, 1.9)).astype(np.float32)
+    return np.asarray(np.minimum(darkness, spread * rng.uniform(1.1, 1.9)), np.float32)
 
 
 def _viewpoint(rng: Random, width: float, height: float, digit_px: float, side_px: int) -> NDArray[np.float64]:

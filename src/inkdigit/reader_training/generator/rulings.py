@@ -33,7 +33,7 @@ def ruled_paper(rng: Random, box: tuple[float, float, float, float], pitch: floa
 
 
 def comb(rng: Random, hand: Hand, cells: str) -> tuple[Ink, Ink, Ink, Ink]:
-    """Write a symbol a box, with " " for an empty one and "x" or "•" for a filler. Returns the value, fillers, boxes and guides."""
+    """Write a symbol a box, where " " is an empty one. Returns the value, the `FILLERS`, the boxes and guides."""
     height = rng.uniform(1.1, 2.1)
     width = max(
         0.95, height * (rng.uniform(0.62, 1.1) if rng.random() < 0.85 or len(cells) > 4 else rng.uniform(1, 1.7))

@@ -120,7 +120,7 @@ class Sheet:
         return x + size * (right - left)
 
     def put_in(self, piece: Piece, cell: Bounds, size: float, align: float, layer: str = "") -> None:
-        """Place a piece in a cell, `align` of the way across it. Handwriting is squeezed to fit, and strays a little."""
+        """Place a piece in a cell, `align` of the way across it. Handwriting is squeezed to fit, and strays."""
         rng = self.rng
         left, top, right, bottom = cell
         width = size * float(np.ptp(piece.ink[:, 0])) + 1e-3
@@ -137,7 +137,8 @@ class Sheet:
 
     def put_spaced(self, symbols: str, x: float, y: float, pitch: float) -> None:
         """Write a symbol in the middle of each step of `pitch`, as in boxes or on squared paper."""
-        parts, fillers = [], []
+        parts: list[Ink] = []
+        fillers: list[Ink] = []
         for place, symbol in enumerate(symbols):
             if symbol != " ":
                 ink = self.hand.leaning(self.hand.glyph(symbol))

@@ -21,7 +21,7 @@ FONT_SYMBOLS = string.digits + string.ascii_letters + ".,-/:$#%()&'=+°"
 # Some letters of other scripts, by the end of a font file's name. Those that look like digits are left out.
 OTHER_SCRIPTS = {
     "arabic": "بتجحدرسشصضطعفقكلمنهي",
-    "chinese-simplified": "的是在不有大中人上为我以要他时来用们生到作地出就分对成会可主发年动同工也能下过号量电数度温名学期",
+    "chinese-simplified": "的是在不有大中人上为我以要他时来用们生到作地出就分对成会可主发年动同工也能下过号量电数度",
     "devanagari": "अआईएकखगघचछजझणतथधनपफबभमयलवशषसह",
     "korean": "가나다라마바사아자차한국어름번호학년반점수",
     "malayalam": "അആഇകഖഗചജടണതദനപബമയലവശസഹള",

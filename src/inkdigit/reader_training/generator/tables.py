@@ -1,4 +1,4 @@
-"""Generates tables as bills, ledgers, logs, tallies and mark sheets have them: with any ruling, and columns of a kind."""
+"""Generates the tables of bills, ledgers, logs, tallies and mark sheets, with any ruling."""
 
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -190,7 +190,7 @@ def _fill(sheet: Sheet, column: _Column, cell: Bounds, size: float, row: int) ->
             else moved(sheet.hand.write(rng.choice('x"')), 0, -0.5)
         )
         sheet.put(
-            Piece(moved(stroke, 0, 0.5), "mark"), (left + right - np.ptp(stroke[:, 0])) / 2, (top + bottom - 1) / 2
+            Piece(moved(stroke, 0, 0.5), "mark"), float(left + right - np.ptp(stroke[:, 0])) / 2, (top + bottom - 1) / 2
         )
         return
     else:

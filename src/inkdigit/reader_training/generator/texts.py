@@ -1,8 +1,8 @@
 """What the generator writes: numbers as people use them, and words.
 
 Written text is a small language, which `hand` and `marks` draw. Beside the plain symbols it has `·` for a raised point,
-`|` for an upright slash, `_` for a long closing dash, `$` for any currency sign, `x` for a filler cross, `•` for a filler
-dot, `*` for times, `^` before raised digits, `¤` for a letter of another script, and a tab for a clear gap.
+`|` for an upright slash, `_` for a long closing dash, `$` for any currency sign, `x` and `•` for fillers,
+`*` for times, `^` before raised digits, `¤` for a letter of another script, and a tab for a clear gap.
 """
 
 import string

@@ -1,5 +1,7 @@
 """Turns the detector's maps into regions: a rectangle for each core, from what its pixels predict."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +17,7 @@ _LEAST_PIECE = 5  # pixels of the maps
 
 def chances(logits: Floats) -> Floats:
     """Return the chances that logits stand for."""
-    values: Floats = 0.5 + 0.5 * np.tanh(logits / 2)
-    return values
+    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2), np.float32)
 
 
 def regions_of(maps: Floats, scale: float) -> list[Region]:
@@ -33,10 +34,10 @@ def regions_of(maps: Floats, scale: float) -> list[Region]:
         raise InkdigitError(f"the page has more than {MAX_REGIONS:,} numbers and words, which is the limit")
     values, weights = maps[:, ys, xs], core[ys, xs] ** 2
 
-    def mean(of: NDArray[np.generic], weights: Floats = weights) -> NDArray[np.float64]:
+    def mean(of: NDArray[Any], weights: Floats = weights) -> NDArray[np.float64]:
         return np.asarray(np.add.reduceat(np.multiply(of, weights), starts, axis=-1) / np.add.reduceat(weights, starts))
 
-    def ends(of: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def ends(of: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         return np.minimum.reduceat(of, starts), np.maximum.reduceat(of, starts)
 
     heights = HEIGHT_UNIT_PX * np.exp(values[Map.LOG_HEIGHT].clip(-2, 3))

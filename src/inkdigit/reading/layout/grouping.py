@@ -69,7 +69,7 @@ def _united(main: Region, other: Region) -> Region | None:
 def other_groupings(
     findings: Findings, before: Placed | None, item: Placed, after: Placed | None
 ) -> tuple[Grouping, ...]:
-    """Return the groupings that the detector found nearly as likely: a weak place in the core, or a bridge to a neighbour."""
+    """Return the groupings that are nearly as likely, for a weak place in the core or a bridge to a neighbour."""
     region, groupings = item.region, []
     if not item.is_number:
         return ()

@@ -1,4 +1,4 @@
-"""Finds the tables that have rules between their columns. Rows come from rules, and from lines where those are missing."""
+"""Finds the tables that have rules between their columns. Rows come from rules, or else from lines."""
 
 from bisect import bisect
 from collections.abc import Iterator
@@ -111,7 +111,7 @@ def _table(edges: list[float], level: list[Rule], plumb: list[Rule], items: list
 
 
 def _with_open_sides(walls: list[float], level: list[Rule], items: list[Placed], unit: float) -> list[float]:
-    """Add an outer column where the rules of the rows run on, or where a ledger has its text beside the ruled amounts."""
+    """Add an outer column where the rows' rules run on, or where a ledger has its text beside the amounts."""
     if len(level) > 2:
         left, right = (float(np.median([rule[end] for rule in level])) for end in (1, 2))
     else:

@@ -110,7 +110,7 @@ def _table_rows(findings: Findings, flattening: Flattening, number: int, table: 
 
 
 def _spots(findings: Findings, line: Line, table: Table | None = None) -> Iterator[Spot]:
-    """Leave room around each item for a sign or a stroke that the detector cut off, but stop short of the neighbours."""
+    """Leave room around each item for a stroke that the detector cut off, but stop short of the neighbours."""
     for before, item, after in zip([None, *line], line, [*line[1:], None], strict=False):
         region, height = item.region, item.height
         gaps = [item.left - before.right if before else np.inf, after.left - item.right if after else np.inf]

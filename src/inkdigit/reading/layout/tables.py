@@ -1,7 +1,7 @@
 """What a table is: rows of writing between column boundaries, on the flattened page."""
 
 from bisect import bisect
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -52,7 +52,7 @@ def walls_between(columns: list[list[Placed]]) -> list[float]:
     return sorted((before[1] + after[0]) / 2 for before, after in pairwise(map(span_of, columns)))
 
 
-def groups_of(count: int, pairs: Iterable[tuple[int, int]]) -> list[list[int]]:
+def groups_of(count: int, pairs: Iterable[Sequence[int]]) -> list[list[int]]:
     """Return the sets of numbers below `count` that the pairs connect."""
     group_of = [[member] for member in range(count)]
     for first, second in pairs:

@@ -16,7 +16,7 @@ _SURE_BLANK = 0.998
 
 
 def squeezed(output: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Merge each run of frames that are all but surely blanks into one, keeping the little that they give to symbols."""
+    """Merge each run of frames that are all but surely blanks into one, keeping the little that symbols get."""
     is_blank = output[:, 0] > _SURE_BLANK
     starts = np.ones(len(output), bool)
     starts[1:] = ~(is_blank[1:] & is_blank[:-1])

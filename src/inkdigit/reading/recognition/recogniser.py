@@ -136,7 +136,7 @@ def _softmax(logits: NDArray[np.float32]) -> NDArray[np.float32]:
 def _least_ink(levels: NDArray[np.float32], near: int, far: int) -> float:
     """Return the emptiest place between two frames, as a share of the width. Of equals it takes the nearest."""
     width = levels.shape[1]
-    xs = np.linspace(near, far, _FRAME_PX * abs(far - near) + 1) * _FRAME_PX - _MARGIN_PX
-    xs = xs.astype(int).clip(0, width - 1)
+    frames = np.linspace(near, far, _FRAME_PX * abs(far - near) + 1)
+    xs = (frames * _FRAME_PX - _MARGIN_PX).astype(int).clip(0, width - 1)
     ink = np.convolve((levels - 0.25).clip(0).sum(axis=0), (1, 2, 1), "same")
     return float(xs[ink[xs].argmin()] + 0.5) / width
