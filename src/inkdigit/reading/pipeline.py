@@ -12,8 +12,9 @@ from inkdigit.reading import thresholds
 from inkdigit.reading.detection.detector import Detector, Findings
 from inkdigit.reading.detection.orientation import upright
 from inkdigit.reading.detection.regions import Region, View
+from inkdigit.reading.detection.tidying import tidied
 from inkdigit.reading.framing import dark_on_light, is_bare
-from inkdigit.reading.layout.grouping import Grouping, tidied
+from inkdigit.reading.layout.items import Grouping
 from inkdigit.reading.layout.spots import Spot, arrange
 from inkdigit.reading.recognition.digitwise import DigitwiseReader
 from inkdigit.reading.recognition.evidence import Evidence

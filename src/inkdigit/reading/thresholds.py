@@ -24,8 +24,11 @@ SURELY_A_WORD, PRINTED_WORD = 0.03, 0.1  # chances of being a number; print belo
 MARGIN, TOP_MARGIN, LEAST_MARGIN = 0.35, 0.2, 0.1  # of a crop, for a sign or a stroke that the detector cut off
 CONTEXT, TOP_CONTEXT = 0.9, 0.33  # of the second crop, which shows whether ink beside a number belongs to it
 OVERLAP = 0.25  # two regions on a line that overlap by more are one
+LONE_DIGIT = 1.15  # the widest that one digit is
+TIGHT_GAP, SPACED_GAP, BOXED_GAP = 0.3, 1.1, 2.0  # within any number, one that is written spaced out, and a comb
+MOST_BOXES = 4  # more columns of lone digits than this are a grid of marks, and not one number a row
 FARTHEST_PART = 3.0  # two parts of one number are never farther apart
-DOUBTFUL_JOIN, DOUBTFUL_SPLIT = 0.7, 0.2  # the core's strength between two parts; in between, the grouping is unsure
+DOUBTFUL_JOIN, DOUBTFUL_SPLIT = 0.7, 0.12  # the core's strength between two parts; in between, the grouping is unsure
 
 # Arrange: tables.
 SHORTEST_RULE = 1.2

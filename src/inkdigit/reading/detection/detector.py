@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from inkdigit.core.model_file import Model
 from inkdigit.reading import thresholds
@@ -24,17 +25,16 @@ class Findings:
     maps: Floats  # `Map.CORE`, `Map.ACROSS` and `Map.DOWN`
     scale: float  # of the picture that the detector saw; the maps have a pixel for every `STRIDE_PX` of that
 
-    def weakest(self, line: Region) -> tuple[float, float]:
-        """Return the least strength of the core along the middle of `line`, and the x at which it is."""
-        step, core = STRIDE_PX / self.scale, self.maps[Map.CORE]
+    def along(self, line: Region, which: Map) -> tuple[NDArray[np.float64], Floats]:
+        """Return places from the left to the right of `line`, and the strength of a map near its middle at each."""
+        step, strengths = STRIDE_PX / self.scale, self.maps[which]
         xs = np.arange(line.left, max(line.right, line.left + step / 2), step / 2)
         ys = line.y + math.tan(line.angle_rad) * (xs - line.x) + line.height * np.array([[-0.25], [0], [0.25]])
         rows, columns = (
-            (ys / step).astype(int).clip(0, len(core) - 1),
-            (xs / step).astype(int).clip(0, core.shape[1] - 1),
+            (places / step).astype(int).clip(0, side - 1)
+            for places, side in zip((ys, xs), strengths.shape, strict=True)
         )
-        ridge = core[rows, columns].max(axis=0)
-        return float(ridge.min()), float(xs[ridge.argmin()])
+        return xs, strengths[rows, columns].max(axis=0)
 
     def strongest(self, cell: Region) -> float:
         """Return the greatest strength of a core well inside a cell."""

@@ -2,50 +2,18 @@
 
 import cmath
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inkdigit.reading.detection.regions import Region, View
+from inkdigit.reading.layout.items import Placed
 from inkdigit.reading.layout.rulings import Points, Rule
-from inkdigit.reading.thresholds import SOLID_PRESENCE
 
 # The powers of (along, across) in the polynomial that straightens one direction, and how stiffly each is held at 0.
 _TERMS = ((1, 0, 0.003), (1, 1, 0.03), (2, 0, 0.05), (2, 1, 0.1), (1, 2, 0.1), (3, 0, 0.1), (3, 1, 0.2), (4, 0, 0.2))
 _ROUNDS = 3  # of reweighting, so that a stray rule or a sloping line bends nothing
 _WRITING_WEIGHT = 0.25  # beside a rule's
-
-
-class Placed(NamedTuple):
-    """A region, and its middle and size on the flattened page."""
-
-    x: float
-    y: float
-    width: float
-    height: float
-    region: Region
-
-    @property
-    def left(self) -> float:
-        return self.x - self.width / 2
-
-    @property
-    def right(self) -> float:
-        return self.x + self.width / 2
-
-    @property
-    def is_number(self) -> bool:
-        return self.region.number > 0.5
-
-    @property
-    def is_solid(self) -> bool:
-        """Whether it is surely writing, and more than a stroke."""
-        return self.region.presence > SOLID_PRESENCE and self.region.mark < 0.5
-
-    @property
-    def is_handwritten(self) -> bool:
-        return self.region.printed < 0.5
 
 
 class Flattening:

@@ -6,7 +6,7 @@ from statistics import fmean, median
 
 import numpy as np
 
-from inkdigit.reading.layout.flattening import Placed
+from inkdigit.reading.layout.items import Placed
 from inkdigit.reading.thresholds import NEAREST_ROW, SAME_LINE
 
 Line = list[Placed]

@@ -7,11 +7,18 @@ from statistics import median_low
 
 import numpy as np
 
-from inkdigit.reading.layout.flattening import Placed
+from inkdigit.reading.layout.items import Placed
 from inkdigit.reading.layout.lines import Line, columns_of, lines_of, row_lines
 from inkdigit.reading.layout.rulings import Rule, boundaries
 from inkdigit.reading.layout.tables import Row, Table, groups_of, rows_of, walls_between
-from inkdigit.reading.thresholds import COLUMN_RULE_SHARE, NARROWEST_CELL, ROW_RULE_SHARE, SAME_RULE, TALL_BAND
+from inkdigit.reading.thresholds import (
+    COLUMN_RULE_SHARE,
+    MOST_BOXES,
+    NARROWEST_CELL,
+    ROW_RULE_SHARE,
+    SAME_RULE,
+    TALL_BAND,
+)
 
 _TOUCHING = 0.8  # heights of the writing between two rules that meet
 _BESIDE = 8.0  # and between two rules of like extent that part the columns of one table
@@ -135,6 +142,9 @@ def _unruled_walls(table: Table) -> Iterator[float]:
             for cell in filled
             if len(cell) > 1 and max(item.left for item in cell) > min(item.right for item in cell)
         ]
-        if len(several) >= max(3, 0.6 * len(filled)):
+        are_spaced_digits = all(len(cell) <= MOST_BOXES for cell in several) and sum(
+            all(item.is_lone_digit for item in cell) for cell in several
+        ) > 0.5 * len(several)
+        if len(several) >= max(3, 0.6 * len(filled)) and not are_spaced_digits:
             columns = columns_of(item for cell in filled for item in cell)
             yield from walls_between([column for column in columns if len(column) >= 0.4 * len(filled)])

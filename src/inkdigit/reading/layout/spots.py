@@ -12,9 +12,11 @@ from inkdigit.reading import thresholds
 from inkdigit.reading.detection.detector import Findings
 from inkdigit.reading.detection.maps import Map
 from inkdigit.reading.detection.regions import Region
+from inkdigit.reading.detection.tidying import tidied
 from inkdigit.reading.detection.tilt import tilt_of
-from inkdigit.reading.layout.flattening import Flattening, Placed
-from inkdigit.reading.layout.grouping import Grouping, other_groupings, regrouped, tidied
+from inkdigit.reading.layout.flattening import Flattening
+from inkdigit.reading.layout.grouping import joined_neighbours, other_groupings, regrouped
+from inkdigit.reading.layout.items import Grouping, Placed
 from inkdigit.reading.layout.lines import Line, level_of, lines_of
 from inkdigit.reading.layout.ruled import ruled_tables
 from inkdigit.reading.layout.rulings import joined, trace
@@ -62,11 +64,13 @@ def arrange(findings: Findings) -> list[Spot]:
     items = flattening.place(regions)
     level = joined((flattening.rule(points, is_down=False) for points in across), unit)
     plumb = joined((flattening.rule(points, is_down=True) for points in down), unit)
-    tables = ruled_tables(level, plumb, items, unit)
-    tables += unruled_tables(_outside(tables, items), unit)
+    ruled = ruled_tables(level, plumb, items, unit)
+    items = [item for line in lines_of(_outside(ruled, items)) for item in joined_neighbours(findings, line)]
+    unruled = unruled_tables(items, unit)
+    tables = [regrouped(table, is_ruled=table in ruled) for table in ruled + unruled]
     tables.sort(key=lambda table: (round(table.rows[0].top / unit / 3), table.walls[0]))
 
-    lines = [(level_of(line), list(_spots(findings, line))) for line in lines_of(_outside(tables, items))]
+    lines = [(level_of(line), list(_spots(findings, line))) for line in lines_of(_outside(unruled, items))]
     for number, table in enumerate(tables, 1):
         # Tables that stand side by side are read one after the other.
         lines += [(table.rows[0].top, row) for row in _table_rows(findings, flattening, number, table)]
@@ -80,7 +84,6 @@ def _outside(tables: list[Table], items: list[Placed]) -> list[Placed]:
 
 
 def _table_rows(findings: Findings, flattening: Flattening, number: int, table: Table) -> Iterator[list[Spot]]:
-    table, earlier = regrouped(table)
     bounds = [(left, row.top, right, row.bottom) for row in table.rows for left, right in pairwise(table.walls)]
     rectangles = iter(flattening.regions(bounds))
     for row_number, row in enumerate(table.rows, 1):
@@ -93,19 +96,10 @@ def _table_rows(findings: Findings, flattening: Flattening, number: int, table: 
         for column, items in enumerate(table.cells(row), 1):
             cell = Cell(number, row_number, column, next(rectangles))
             for item in (item for line in lines_of(items) for item in line):
-                spots.append(replace(read[item], cell=cell, groupings=earlier.get(item, read[item].groupings)))
-            if not items:
-                spanning = next(
-                    (
-                        read[item]
-                        for item in row.items
-                        if item.left < table.walls[column] - cell.region.width / 4
-                        and item.right > table.walls[column - 1] + cell.region.width / 4
-                    ),
-                    None,
-                )
-                if spanning is None:
-                    spots.append(Spot(None, cell.region, cell.region, 0, cell))
+                spots.append(replace(read[item], cell=cell))
+            start, end = table.walls[column - 1] + cell.region.width / 4, table.walls[column] - cell.region.width / 4
+            if not items and not any(item.left < end and item.right > start for item in row.items):
+                spots.append(Spot(None, cell.region, cell.region, 0, cell))
         yield spots
 
 
@@ -119,12 +113,11 @@ def _spots(findings: Findings, line: Line, table: Table | None = None) -> Iterat
             column = table.column_at(item.x)
             to_walls = item.left - table.walls[column], table.walls[column + 1] - item.right
             rooms = [min(room, max(wall, 0) + 0.2 * height) for room, wall in zip(rooms, to_walls, strict=True)]
-        crop, context = (
-            region.between(region.left - left, region.right + right).grown(0, above * height)
-            for most, above in (
-                (thresholds.MARGIN, thresholds.TOP_MARGIN),
-                (thresholds.CONTEXT, thresholds.TOP_CONTEXT),
-            )
-            for left, right in [[min(most * height, max(thresholds.LEAST_MARGIN * height, room)) for room in rooms]]
-        )
+        crop = _with_margins(region, rooms, thresholds.MARGIN, thresholds.TOP_MARGIN)
+        context = _with_margins(region, rooms, thresholds.CONTEXT, thresholds.TOP_CONTEXT)
         yield Spot(region, crop, context, 0, groupings=other_groupings(findings, before, item, after))
+
+
+def _with_margins(region: Region, rooms: list[float], beside: float, above: float) -> Region:
+    before, after = (min(beside * region.height, max(thresholds.LEAST_MARGIN * region.height, room)) for room in rooms)
+    return region.between(region.left - before, region.right + after).grown(0, above * region.height)

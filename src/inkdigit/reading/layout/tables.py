@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from inkdigit.reading.layout.flattening import Placed
+from inkdigit.reading.layout.items import Placed
 from inkdigit.reading.layout.lines import Line, level_of, span_of
 
 

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from inkdigit.reading.layout.flattening import Placed
+from inkdigit.reading.layout.items import Placed
 from inkdigit.reading.layout.lines import Line, columns_of, level_of, lines_of, row_lines, span_of
 from inkdigit.reading.layout.tables import Table, groups_of, rows_of, walls_between
 from inkdigit.reading.thresholds import FARTHEST_ROW, MOST_COLLISIONS, RAGGED, SOLID_PRESENCE
