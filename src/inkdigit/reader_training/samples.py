@@ -1,6 +1,5 @@
 """Generated pictures as training arrays. This runs in worker processes, so it leaves PyTorch alone."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
@@ -13,12 +12,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from inkdigit.core.images import Grey
 from inkdigit.reader_training.generator.bank import GlyphBank, load_glyphs
 from inkdigit.reader_training.generator.crops import crops
 from inkdigit.reader_training.generator.fields import Field, draw_field
 from inkdigit.reader_training.generator.pages import draw_page
-from inkdigit.reader_training.generator.strings import String, load_strings
+from inkdigit.reader_training.generator.strings import load_strings
 from inkdigit.reading.framing import (
     FIELD_HEIGHT_PX,
     dark_on_light,
@@ -27,6 +25,7 @@ from inkdigit.reading.framing import (
     with_rows,
 )
 from inkdigit.reading.recognition.alphabet import LABELS, NOT_A_DIGIT
+from inkdigit.reading.recognition.segments import pieces_of_ink
 
 # Samples of one width, as arrays with a row a sample. The first array holds the pictures.
 Chunk = dict[int, tuple[NDArray[Any], ...]]
@@ -36,7 +35,7 @@ FIELD_WIDTHS_PX = (48, 64, 80, 96, 120, 152, 200, 288, 512)
 LONGEST_LABEL = 40
 _CROPPED_PAGE_PX = 512
 # In a chunk. Real numbers are few and their values narrow, so a greater share of them would be learnt by heart.
-DRAWN_FIELDS, CROPS_OF_A_PAGE, REAL_NUMBERS, REAL_WORDS = 130, 45, 19, 4
+DRAWN_FIELDS, CROPS_OF_A_PAGE, REAL_NUMBERS, REAL_WORDS = 130, 40, 24, 4
 
 
 @cache
@@ -46,23 +45,33 @@ def bank_of(glyphs: Path) -> GlyphBank:
 
 
 @cache
-def _strings(folder: Path) -> tuple[list[String], list[String]]:
-    strings = load_strings(folder)
-    return [one for one in strings if one.label != NOT_A_DIGIT], [one for one in strings if one.label == NOT_A_DIGIT]
+def _real_fields(folder: Path) -> tuple[list[Field], list[Field]]:
+    """Return the real numbers with their extents, and the real words."""
+    numbers, words = [], []
+    for picture, label, _, _ in load_strings(folder):
+        pieces = pieces_of_ink(picture)[1] if label.isdecimal() else []
+        if pieces:
+            left, top, width, height = (
+                np.array(cv2.boundingRect(np.any(pieces, axis=0).view(np.uint8))) * len(picture) / len(pieces[0])
+            )
+            numbers.append(Field(picture, label, (left, top, left + width, top + height)))
+        else:
+            (words if label == NOT_A_DIGIT else numbers).append(Field(picture, label))
+    return numbers, words
 
 
 def field_chunk(glyphs: Path, strings: Path, seed: str) -> Chunk:
     """Draw some fields, cut others from a page, and mix real numbers and words in."""
     rng = Random(seed)
-    numbers, words = _strings(strings)
-    real = [*rng.sample(numbers, REAL_NUMBERS), *rng.sample(words, REAL_WORDS)]
-    fields = [varied(one.picture, one.label, rng) for one in real]
+    numbers, words = _real_fields(strings)
+    fields = [varied(one, rng) for one in (*rng.sample(numbers, REAL_NUMBERS), *rng.sample(words, REAL_WORDS))]
     fields += islice(crops(draw_page(bank_of(glyphs), rng, _CROPPED_PAGE_PX), rng), CROPS_OF_A_PAGE)
     return pack_fields([*fields, *(draw_field(bank_of(glyphs), rng) for _ in range(DRAWN_FIELDS))], rng)
 
 
-def varied(picture: Grey, label: str, rng: Random) -> Field:
+def varied(real: Field, rng: Random) -> Field:
     """Return a real crop that is framed, tilted and inked a little differently."""
+    picture, label, (left, top, right, bottom), _ = real
     height, width = picture.shape
     above, below = (height * rng.uniform(-0.05, 0.14) for _ in range(2))
     before, after = (height * rng.uniform(0, 0.15) for _ in range(2))
@@ -73,7 +82,7 @@ def varied(picture: Grey, label: str, rng: Random) -> Field:
     if rng.random() < 0.3:
         rework = rng.choice((cv2.erode, cv2.erode, cv2.dilate))
         shifted = cv2.addWeighted(shifted, 0.5, rework(shifted, np.ones((2, 2), np.uint8)), 0.5, 0)
-    return Field(np.asarray(shifted), label, (math.nan,) * 4)
+    return Field(np.asarray(shifted), label, (left + before, top + above, right + before, bottom + above))
 
 
 def pack_fields(fields: Iterable[Field], rng: Random) -> Chunk:
@@ -81,7 +90,7 @@ def pack_fields(fields: Iterable[Field], rng: Random) -> Chunk:
     groups = defaultdict(list)
     for picture, label, (_, top, _, bottom), is_printed in fields:
         grey, rows = dark_on_light(picture), range(len(picture))
-        if label and bottom > top and rng.random() < 0.3:  # as test-time augmentation frames it
+        if label and bottom > top and rng.random() < 0.36:  # as test-time augmentation frames it
             rows = rows_around(len(grey), top / len(grey), bottom / len(grey), rng.uniform(0.55, 0.85))
             grey = with_rows(grey, rows)
         # The reader guesses wrong about the ink's colour now and then, so the network must cope.

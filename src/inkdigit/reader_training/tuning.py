@@ -145,7 +145,7 @@ def _trained(
     def fed(fields: Iterator[Field], pixels: int) -> Iterator[list[Tensor]]:
         return batches((pack_fields(islice(fields, 32), rng) for _ in count()), pixels, 1.0, device)
 
-    own = fed((varied(*one, rng) for _ in count() for one in rng.sample(examples, len(examples))), BATCH_PIXELS)
+    own = fed((varied(Field(*one), rng) for _ in count() for one in rng.sample(examples, len(examples))), BATCH_PIXELS)
     generated = fed((draw_field(bank, rng) for _ in count()), BATCH_PIXELS * 3 // 4)
     original = original.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     network = copy.deepcopy(original)

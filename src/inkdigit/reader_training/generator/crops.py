@@ -63,4 +63,4 @@ def _clutter(view: View, corners: NDArray[np.complex128], rng: Random) -> Iterat
         if not ((across > 2) & (down > 0.2 * np.ptp(corners.imag, axis=1))).any():
             picture = view.cut(Region(x, y, width, height))
             if picture.std() > rng.uniform(2, 24):
-                yield Field(picture, "", (math.nan,) * 4)
+                yield Field(picture, "")

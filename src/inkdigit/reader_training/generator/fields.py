@@ -33,7 +33,7 @@ class Field(NamedTuple):
 
     picture: NDArray[np.uint8]
     label: str
-    extent: tuple[float, float, float, float]
+    extent: tuple[float, float, float, float] = (math.nan,) * 4
     is_printed: bool = False
 
 
@@ -228,7 +228,7 @@ def _render(rng: Random, scene: _Scene, room: float, is_printed: bool) -> Field:
         if parts:
             ruler = Pen(pen.radius_px * rng.uniform(0.5, 1), visible * rng.uniform(0.08, strongest))
             ruler.draw(printing, projected(merge(parts), view))
-    surface = paper.surface(rng, shape, digit_px, visible, patterned=rng.random() < (0.06 if scene.loose else 0.4))
+    surface = paper.surface(rng, shape, digit_px, visible, patterned=rng.random() < (0.05 if scene.loose else 0.45))
     is_scan = rng.random() < 0.04 and len(value) > 0 and not (scene.faint or scene.ghosts) and visible > 0.4
     light = paper.lighting(rng, shape, 0 if is_scan else 0.5 * visible)
     reflectance = (1 - contrast * writing) * (1 - printing) * surface * light

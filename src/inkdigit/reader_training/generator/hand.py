@@ -56,7 +56,8 @@ class Hand:
         self._first_size = rng.uniform(1.1, 1.45) if rng.random() < 0.12 else 1.0  # some start as if with a capital
         self._one_size = rng.choices((1.0, rng.uniform(1.1, 1.45), rng.uniform(0.55, 0.85)), (80, 12, 8))[0]
         self._fading = rng.uniform(0.1, 0.45) if rng.random() < 0.15 else 0.0  # from one glyph to the next
-        self._tails = rng.uniform(0.25, 0.7) if rng.random() < 0.12 else 0.0  # how far 7 and 9 hang below the line
+        self._room_for_points = rng.choice((0, 0, 0.15, 0.4))
+        self._tails = rng.uniform(0.25, 0.7) if rng.random() < 0.17 else 0.0  # how far 7 and 9 hang below the line
         if rng.random() < 0.15:  # a neat hand, which must not pass for print
             self._wobble, self._haste, self._unevenness, self._shrinking, self._old_style = 0.005, 0, 0.02, 0.0, 0.0
             self._first_size = self._zero_size = self._one_size = 1.0
@@ -101,6 +102,8 @@ class Hand:
                 # Bare strokes and marks vanish if they touch their neighbour.
                 if symbol in MARKS + "1" or last_symbol in MARKS + "1":
                     gap = max(gap, rng.uniform(0.1, 0.26))
+                if symbol in ".,·" or (last_symbol and last_symbol in ".,·"):
+                    gap += self._room_for_points * rng.random()
             shift += gap if parts else 0
             ink = moved(ink, shift)
             parts += self._join(last, last_symbol, ink, symbol)
@@ -143,7 +146,7 @@ class Hand:
         new_top, new_bottom = _OLD_STYLE[symbol]
         new_top, new_bottom = self._old_style * new_top, 1 + self._old_style * (new_bottom - 1)
         if symbol in "79" and self._tails:
-            new_bottom, width = 1 + self._tails, 0.75 * width
+            new_bottom, width = 1 + self._tails, rng.uniform(0.5, 0.85) * width
         height *= new_bottom - new_top
         if small and self._zero_size < 1:
             height = self._zero_size * rng.uniform(0.9, 1.1)

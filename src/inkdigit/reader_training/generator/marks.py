@@ -22,7 +22,7 @@ def mark(symbol: str, rng: Random) -> Ink:
         case ":":
             return merge([moved(_point(rng, rng.uniform(0.25, 0.5)), rng.gauss(0, 0.03)), _point(rng, 0.87)])
         case ",":
-            return _tick(rng, rng.uniform(0.62, 1.05), rng.triangular(0.17, 0.85, 0.32))
+            return _tick(rng, rng.uniform(0.62, 1.15), rng.triangular(0.14, 0.85, 0.28))
         case "'":
             return _tick(rng, rng.uniform(-0.3, 0.02), rng.uniform(0.22, 0.42))
         case '"':
@@ -45,14 +45,14 @@ def mark(symbol: str, rng: Random) -> Ink:
             size = rng.uniform(0.09, 0.16)
             return ring(rng, 0, rng.uniform(-0.12, 0.1), size, size)
         case "•":
-            turns, size = np.linspace(0, 1, 30), rng.uniform(0.11, 0.3)
+            turns, size = np.linspace(0, 1, 30), rng.uniform(0.15, 0.3)
             spiral = size * turns * np.exp(1j * rng.uniform(20, 32) * turns)
             return path(np.c_[spiral.real, rng.uniform(0.4, 0.7) + spiral.imag], pressure=1.6)
     return _dash(rng, symbol)
 
 
 def _point(rng: Random, y: float) -> Ink:
-    pressure = rng.uniform(1.1, 1.8) if rng.random() < 0.85 else rng.uniform(0.9, 1.1)
+    pressure = rng.uniform(1.05, 1.8) if rng.random() < 0.7 else rng.uniform(0.75, 1.05)
     return path([(0, y), (rng.gauss(0.025, 0.035), y + rng.gauss(0, 0.03))], pressure=pressure)
 
 
@@ -62,7 +62,7 @@ def _tick(rng: Random, top: float, length: float) -> Ink:
 
 
 def _dash(rng: Random, symbol: str) -> Ink:
-    length = rng.uniform(0.25, 0.75)
+    length = rng.uniform(0.2, 0.75)
     y = rng.uniform(0.38, 0.7)
     if symbol == "_":  # long or low, so that it cannot be a minus
         length, y = rng.choice(

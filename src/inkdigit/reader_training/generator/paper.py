@@ -86,6 +86,6 @@ def surface(rng: Random, shape: tuple[int, int], digit_px: float, visible: float
     if rng.random() < 0.35:  # fibres and stains
         mottle = noise(rng, shape, max(1.2, digit_px * rng.uniform(0.04, 0.5)), rng.choice((1, 1, 4)))
         sheet *= 1 + visible * rng.uniform(0.01, 0.085) * mottle
-    if rng.random() < 0.1:  # specks, fainter or finer than a decimal point
-        sheet *= 1 - visible * rng.uniform(0.2, 0.6) * (noise(rng, shape) > rng.uniform(2.5, 3.3))
+    if rng.random() < 0.05:  # specks, fainter or finer than a decimal point
+        sheet *= 1 - visible * rng.uniform(0.15, 0.45) * (noise(rng, shape) > rng.uniform(2.5, 3.3))
     return sheet

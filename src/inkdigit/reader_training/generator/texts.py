@@ -48,7 +48,7 @@ def digits(rng: Random, count: int) -> str:
 def number(rng: Random) -> Text:
     """Return a count, amount, measurement, mark, date, time or code."""
     kinds = (_lone, _count, _code, _amount, _decimal, _with_fraction, date, _time, _parts, _unusual)
-    text = rng.choices(kinds, (10, 25, 4, 22, 20, 6, 4.5, 1.5, 2.5, 3))[0](rng)
+    text = rng.choices(kinds, (7, 21, 3, 26, 29, 5.5, 4, 1.2, 2, 2.6))[0](rng)
     if text.written[-1].isdigit() and rng.random() < 0.04:
         return text._replace(written=text.written + rng.choice("..,"))
     return text
@@ -69,14 +69,14 @@ def column_format(rng: Random) -> Format:
         return (_with_fraction if rng.random() < 0.35 else _lone)(rng)
 
     formats: list[Format] = [count, decimal, mark, _amount, date, _time, number, mixed]
-    return rng.choices(formats, (50, 25, 6, 7, 2, 2, 5, 3))[0]
+    return rng.choices(formats, (44, 33, 6, 7, 2, 2, 5, 3))[0]
 
 
 def _signed(rng: Random, written: str) -> Text:
     chance = rng.random()
-    if chance < 0.02:
+    if chance < 0.035:
         return Text(rng.choice(("+", "+ ", "=", "= ")) + written, plain(written).label)
-    return plain(("-" if chance < 0.11 else "") + written)
+    return plain(("-" if chance < 0.14 else "") + written)
 
 
 def _lone(rng: Random) -> Text:
@@ -92,7 +92,7 @@ def _code(rng: Random) -> Text:
 
 
 def _decimal(rng: Random) -> Text:
-    whole = digits(rng, rng.choice((1, 1, 2, 2, 2, 3, 0 if rng.random() < 0.4 else 1)))
+    whole = digits(rng, rng.choice((1, 1, 2, 2, 2, 3, 0 if rng.random() < 0.7 else 1)))
     return _signed(
         rng, whole + rng.choice("....,,,··" if whole else ".·") + digits(rng, rng.choice((1, 1, 1, 2, 2, 3)))
     )
