@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from inkdigit.reader_training.generator.sheet import Item
 from inkdigit.reader_training.generator.strokes import path, projected, rectangle
 from inkdigit.reader_training.page_samples import target_maps
+from inkdigit.reading.detection.checking import checked
 from inkdigit.reading.detection.cores import chances, regions_of
 from inkdigit.reading.detection.detector import Findings
 from inkdigit.reading.detection.maps import Map
@@ -146,7 +147,7 @@ def test_a_number_is_parted_from_the_label_that_it_touches():
 
 def test_overlapping_pieces_are_one_number_and_a_faint_double_is_dropped():
     pieces = [Region(100, 100, 80, 30), Region(160, 101, 70, 30), Region(110, 112, 30, 25, presence=0.4)]
-    (spot,) = arrange(replace(found([]), regions=pieces))
+    (spot,) = arrange(checked(replace(found([]), regions=pieces), None))
     assert (spot.writing.left, spot.writing.right) == (60, 195)
 
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from inkdigit.core.images import Grey
 from inkdigit.reading import thresholds
+from inkdigit.reading.columns import Reading
+from inkdigit.reading.detection.checking import checked
 from inkdigit.reading.detection.detector import Detector, Findings
 from inkdigit.reading.detection.orientation import upright
 from inkdigit.reading.detection.regions import Region, View
@@ -20,10 +22,10 @@ from inkdigit.reading.recognition.digitwise import DigitwiseReader
 from inkdigit.reading.recognition.evidence import Evidence
 from inkdigit.reading.recognition.judge import judge
 from inkdigit.reading.recognition.notation import has_value, spelt
-from inkdigit.reading.recognition.recogniser import MAX_FIELD_ASPECT, Recogniser
+from inkdigit.reading.recognition.recogniser import Recogniser
 from inkdigit.reading.results import Alternative, Box, Result
 from inkdigit.reading.rules import Rules
-from inkdigit.reading.verdicts import Reading, offering, verdicts
+from inkdigit.reading.verdicts import offering, verdicts
 
 
 class Pipeline(NamedTuple):
@@ -43,7 +45,7 @@ class Pipeline(NamedTuple):
 
     def detect(self, grey: Grey) -> Findings:
         """Return the writing and the rules of a page, in the view in which it is upright."""
-        return self._upright(self.detector.find(View(dark_on_light(grey))))
+        return self._settled(self.detector.find(View(dark_on_light(grey))))
 
     def arrange(self, findings: Findings) -> list[Spot]:
         """Return the places to read in reading order, each with its line and its cell."""
@@ -62,7 +64,7 @@ class Pipeline(NamedTuple):
         findings = self.detector.find(View(dark_on_light(grey)))
         if may_be_a_field and _is_shaped_as_a_field(findings) and (evidence := self.examine(grey)).split.chance < 0.5:
             return [self._either_way_up(grey, evidence)]
-        findings = self._upright(findings)
+        findings = self._settled(findings)
         return self.judge(findings, self.recognise(findings, self.arrange(findings)))
 
     def read_field(self, grey: Grey, evidence: Evidence | None = None) -> Result:
@@ -89,8 +91,10 @@ class Pipeline(NamedTuple):
         """A classifier may know another script, which the shipped networks take for words and cannot set upright."""
         return self.classifier is None or self.classifier.knows_only_digits
 
-    def _upright(self, findings: Findings) -> Findings:
-        return upright(findings, self.detector, self.recogniser) if self._knows_the_script else findings
+    def _settled(self, findings: Findings) -> Findings:
+        if not self._knows_the_script:
+            return checked(findings, None)
+        return checked(upright(findings, self.detector, self.recogniser), self.recogniser)
 
     def _examine(self, grey: Grey, context: Grey | None = None) -> Evidence:
         return (self.classifier or self.recogniser).examine(grey, context)
@@ -115,28 +119,10 @@ class Pipeline(NamedTuple):
             inset = -0.2 * min(spot.crop.width, spot.crop.height)
             is_empty = is_bare(view.cut(spot.crop.grown(inset, inset)))
             yield Reading(spot, None if is_empty else self.recogniser.glance(dark_on_light(view.cut(spot.crop))))
-        elif not self._knows_the_script or writing.number + writing.mark * bool(spot.cell) > 0.5:
-            yield from self._numbers(view, spot, writing)
-        elif (
-            writing.printed > 0.9 and writing.number < thresholds.PRINTED_WORD
-        ) or spot.crop.width > MAX_FIELD_ASPECT * spot.crop.height:
+        elif self._knows_the_script and writing.number + writing.mark * bool(spot.cell) < thresholds.SURELY_A_WORD:
             yield Reading(spot, None)
         else:
-            yield from self._among_words(view, spot, writing)
-
-    def _among_words(self, view: View, spot: Spot, writing: Region) -> Iterator[Reading]:
-        """The detector takes this for words. Whatever the recogniser takes for a number in it is read as one."""
-        spans = [_between(spot.crop, *span) for span in self.recogniser.numbers_in(view.cut(spot.crop))]
-        if not spans:
-            yield Reading(spot, None)
-        elif writing.width < sum(span.width for span in spans) + writing.height:
             yield from self._numbers(view, spot, writing)
-        else:
-            for span in spans:
-                part = replace(
-                    writing.between(span.left, span.right), number=max(writing.number, thresholds.UNSEEN_NUMBER)
-                )
-                yield from self._numbers(view, _narrowed(spot, part, span.grown(0.05 * span.height, 0)), part)
 
     def _numbers(self, view: View, spot: Spot, writing: Region) -> Iterator[Reading]:
         crop = view.cut(spot.crop)
@@ -147,8 +133,12 @@ class Pipeline(NamedTuple):
         split = evidence.split
         crops = _between(spot.crop, 0, split.start), _between(spot.crop, split.end, 1)
         parts = writing.between(writing.left, crops[0].right), writing.between(crops[1].left, writing.right)
-        if split.chance > thresholds.DOUBTFUL_GAP and min(part.width for part in parts) > 0.1 * writing.height:
-            if split.chance > (0.5 if split.is_a_sign else thresholds.SURE_GAP):
+        if (
+            split.chance > thresholds.DOUBTFUL_GAP
+            and min(part.width for part in parts) > 0.1 * writing.height
+            and (split.is_a_sign or not _is_spaced_out(parts, evidence))
+        ):
+            if split.chance > (0.5 if split.is_a_sign else thresholds.SURE_GAP if spot.cell is None else 1):
                 is_plain = split.is_a_sign or parts[1].left - parts[0].right > writing.height
                 whole = () if is_plain else (Grouping((writing,), 1 - thresholds.DOUBTED),)
                 for part, narrower in zip(parts, crops, strict=True):
@@ -168,6 +158,13 @@ class Pipeline(NamedTuple):
         return Alternative(
             " ".join(spelt(text).text for text in texts) if all(map(has_value, texts)) else "", grouping.chance
         )
+
+
+def _is_spaced_out(parts: tuple[Region, Region], evidence: Evidence) -> bool:
+    """Say whether digits stand apart on both sides of a gap too, which then parts nothing."""
+    return len(evidence.text) < 3 or sum(part.width for part in parts) > thresholds.LONE_DIGIT * parts[0].height * len(
+        evidence.text
+    )
 
 
 def _between(crop: Region, start: float, end: float) -> Region:

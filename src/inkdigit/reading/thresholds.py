@@ -18,9 +18,16 @@ RULE = 0.4
 LEVEL_RAD = 0.2  # writing this near to level is read without turning the page
 CLEARLY_UPRIGHT = 0.6  # the detector's vote for it, from -1 to 1, above which the recogniser is not asked
 
+# Detect: the recogniser's check.
+NEEDS_NO_CHECK = 0.9  # of being writing, and a number or else print
+PRINTED_WORD = 0.1  # print with less chance of being a number is not read
+CLEAR_DIGITS = 0.75  # the mean probability of digits in a run of words, for them to be read on their own
+NUMBER_AMONG_WORDS = 0.51  # the chance that is then given to them, which keeps them unsure
+KEPT, LEGIBILITY_WEIGHT = 0.7, 0.45  # a region stays if its presence and its reading's probability add up to this
+
 # Arrange: lines and numbers.
 SAME_LINE = 0.6  # the step between the middles of two neighbours
-SURELY_A_WORD, PRINTED_WORD = 0.03, 0.1  # chances of being a number; print below the second is not read
+SURELY_A_WORD = 0.05  # a region with less chance of being a number is not read
 MARGIN, TOP_MARGIN, LEAST_MARGIN = 0.35, 0.2, 0.1  # of a crop, for a sign or a stroke that the detector cut off
 CONTEXT, TOP_CONTEXT = 0.9, 0.33  # of the second crop, which shows whether ink beside a number belongs to it
 OVERLAP = 0.25  # two regions on a line that overlap by more are one
@@ -47,7 +54,6 @@ MOST_COLLISIONS = 0.15  # the share of numbers that may have to share a cell in 
 # Recognise.
 CLEAR_READING = 0.95  # a first reading this probable gets no test-time augmentation
 AUGMENTATIONS = ((0.68, 1.0), (0.55, 1.1))  # the share of the height that the writing is given, and its stretch
-NUMBER_AMONG_WORDS = 0.7  # the mean probability of digits in a run of words, for them to be read on their own
 SMALL_WRITING = 0.3  # of a field's height; such writing is always read again, enlarged
 SMALL_CROP_PX = 80
 LEGIBLE = 0.8  # a crop that reads with less confidence may be upside down
@@ -57,8 +63,9 @@ SURE_PRESENCE, SURE_NUMBER = 0.75, 0.7  # below these, the detector's doubt lowe
 REPORTED = 0.25  # the least chance that ink is a number, by both networks, for it to get a row outside a table
 SURE_WORD = 0.9
 DOUBTED = 0.8  # the most confidence that is left to a number with a named doubt
+NEEDS_NO_COLUMN = 0.999  # a reading this probable is not weighed by its column
+USUAL_FORM = 10.0  # how many times likelier a reading is if every other cell of its column has its form
 DECIMAL_COLUMN = 0.7  # if this share of a column has a decimal mark, a cell with as many digits may have lost its own
-UNSEEN_NUMBER = 0.15  # the least weight of the detector's opinion, where it missed a number among words
 DOUBTFUL_GAP, SURE_GAP = 0.15, 0.9  # the recogniser's chance of a clear gap inside a number
 SURE_PRINT = 0.6  # handwriting is never to be hidden as print, so an even chance is not enough
 BARE = 0.999  # the confidence of a blank whose paper shows no ink at all

@@ -34,7 +34,7 @@ def _united(main: Region, other: Region) -> Region | None:
     covered = across * down / min(main.width * main.height, other.width * other.height)
     is_alike = (main.number > 0.5) == (other.number > 0.5) and (main.printed > 0.5) == (other.printed > 0.5)
     is_level = step < 0.4 * main.height and other.height > 0.6 * main.height
-    if is_alike and is_level and other.presence > CORE and (covered > 0.5 or across > OVERLAP * main.height):
+    if is_level and other.presence > CORE and (covered > 0.5 or (is_alike and across > OVERLAP * main.height)):
         return main.joined(other)
     is_weak = other.presence < min(CLEAR_PRESENCE, main.presence - 0.15)
-    return main if covered > (0.25 if is_weak else 0.6 if is_alike else 1) else None
+    return main if covered > (0.25 if is_weak else 0.6) else None

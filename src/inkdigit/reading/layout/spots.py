@@ -12,7 +12,6 @@ from inkdigit.reading import thresholds
 from inkdigit.reading.detection.detector import Findings
 from inkdigit.reading.detection.maps import Map
 from inkdigit.reading.detection.regions import Region
-from inkdigit.reading.detection.tidying import tidied
 from inkdigit.reading.detection.tilt import tilt_of
 from inkdigit.reading.layout.flattening import Flattening
 from inkdigit.reading.layout.grouping import joined_neighbours, other_groupings, regrouped
@@ -47,17 +46,11 @@ class Spot:
 
 def arrange(findings: Findings) -> list[Spot]:
     """Return the spots of an upright page, line by line. A row of a table is a line."""
-    tilt = tilt_of(findings.regions)
-    # One short number says little about its own tilt.
-    regions = [
-        one if one.width > 2.5 * one.height and abs(one.angle_rad - tilt) < 0.5 else one.lying_at(tilt)
-        for one in findings.regions
-    ]
-    regions = tidied(regions)
+    regions = findings.regions
     if not regions:
         return []
     unit = median([one.height for one in regions if one.number > 0.5 > one.printed] or [one.height for one in regions])
-    flattening = Flattening(findings.view, tilt, unit)
+    flattening = Flattening(findings.view, tilt_of(regions), unit)
     across, down = trace(findings, Map.ACROSS, unit), trace(findings, Map.DOWN, unit)
     rough = [line for line in lines_of(flattening.place(regions)) if len(line) > 2]
     flattening.fit(across, down, [np.array([complex(item.region.x, item.region.y) for item in line]) for line in rough])

@@ -2,8 +2,10 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from operator import mul
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -40,6 +42,7 @@ class Evidence:
     doubt: str = ""  # why the belief is low, if there is one cause
     printed: float | None = None  # the chance that it is print, if the model can tell
     split: Split = field(default_factory=Split)
+    prior: Mapping[str, float] = field(default_factory=dict)  # what multiplies the probability of some readings
     _known: dict[str, list[float]] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -57,6 +60,14 @@ class Evidence:
         lowered._known.update(self._known)
         return lowered
 
+    def with_prior(self, weights: Mapping[str, float]) -> Self:
+        """Return this evidence with some readings weighed anew. Together they keep the probability that they had."""
+        before = [self.probability(text) for text in weights]
+        scale = sum(before) / max(sum(map(mul, before, weights.values())), 1e-12)
+        weighed = replace(self, prior={text: weight * scale for text, weight in weights.items()})
+        weighed._known.update(self._known)
+        return weighed
+
     def without(self, ignored: str) -> Self:
         """Return the evidence for the other labels alone, as if these were blanks."""
         keep = np.eye(len(self.labels) + 1, dtype=np.float32)
@@ -67,7 +78,7 @@ class Evidence:
     def text(self) -> str:
         """The likeliest of the outputs' readings. It is empty for an empty field."""
         readings = ("".join(self.labels[label] for label in ctc.best_path(output)) for output in self.outputs)
-        return max(readings, key=self.probability)
+        return max((*readings, *self.prior), key=self.probability)
 
     @cached_property
     def signs(self) -> dict[str, float]:
@@ -80,7 +91,8 @@ class Evidence:
 
     def probability(self, text: str) -> float:
         """Return the model's own probability of `text`, averaged over its outputs."""
-        return sum(self._each(text)) / len(self.outputs)
+        weight = next((weight for other, weight in self.prior.items() if self.same_reading(text, other)), 1.0)
+        return weight * sum(self._each(text)) / len(self.outputs)
 
     def chance(self, text: str) -> float:
         """Return the calibrated chance that the field says `text`. The other readings share what the best leaves."""

@@ -14,7 +14,7 @@ from inkdigit.reading.framing import FIELD_HEIGHT_PX, field_input, rows_around, 
 from inkdigit.reading.recognition import ctc
 from inkdigit.reading.recognition.alphabet import FRACTIONS, MARKS, OPERATOR, SPACE
 from inkdigit.reading.recognition.evidence import Evidence, Split
-from inkdigit.reading.thresholds import AUGMENTATIONS, CLEAR_READING, NUMBER_AMONG_WORDS, SMALL_WRITING
+from inkdigit.reading.thresholds import AUGMENTATIONS, CLEAR_DIGITS, CLEAR_READING, SMALL_WRITING
 
 MAX_FIELD_ASPECT = 200
 _MARGIN_PX, _FRAME_PX = 6, 2
@@ -60,16 +60,17 @@ class Recogniser:
         """Return the evidence of a single run."""
         return self._evidence([self._run(grey)])
 
-    def numbers_in(self, grey: Grey) -> list[tuple[float, float]]:
-        """Return where each number starts and ends in a line of words, as shares of its width."""
+    def numbers_in(self, grey: Grey) -> tuple[Evidence, list[tuple[float, float]]]:
+        """Return the evidence of a single run, and where each clear number starts and ends as shares of the width."""
         levels = field_input(grey)
-        frames = _softmax(self._logits(levels)[:, : len(self._labels) + 1])
+        logits = self._logits(levels)
+        frames = _softmax(logits[:, : len(self._labels) + 1])
         columns = frames.argmax(axis=1)
         emitted = np.flatnonzero(columns)
         symbols = "".join(self._labels[column - 1] for column in columns[emitted])
         spans = []
         for run in _NUMBER.finditer(symbols):
-            if frames[emitted[run.start() : run.end()]].max(axis=1).mean() > NUMBER_AMONG_WORDS:
+            if frames[emitted[run.start() : run.end()]].max(axis=1).mean() > CLEAR_DIGITS:
                 first, last = int(emitted[run.start()]), int(emitted[run.end() - 1])
                 spans.append(
                     (
@@ -77,7 +78,7 @@ class Recogniser:
                         _least_ink(levels, last + 2, last + _DIGIT_FRAMES),
                     )
                 )
-        return spans
+        return self._evidence([self._output(logits, levels)]), spans
 
     def _logits(self, levels: NDArray[np.float32]) -> NDArray[np.float32]:
         padded = np.zeros((1, 1, FIELD_HEIGHT_PX, max(32, (levels.shape[1] + 2 * _MARGIN_PX) & ~3)), np.float32)
@@ -93,7 +94,10 @@ class Recogniser:
 
     def _run(self, grey: Grey, stretch: float = 1.0) -> Output:
         levels = field_input(grey, stretch)
-        out, count = self._logits(levels), len(self._labels) + 1
+        return self._output(self._logits(levels), levels)
+
+    def _output(self, out: NDArray[np.float32], levels: NDArray[np.float32]) -> Output:
+        count = len(self._labels) + 1
         frames = _softmax(out[:, :count])
         seen = 1 - frames[:, 0]
         total = float(seen.sum())

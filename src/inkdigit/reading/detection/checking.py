@@ -1,0 +1,63 @@
+"""Has the recogniser check the regions of which the detector is not sure, before they are arranged."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from inkdigit.core.calibration import log_odds, logistic
+from inkdigit.reading import thresholds
+from inkdigit.reading.detection.detector import Findings
+from inkdigit.reading.detection.regions import Region, View
+from inkdigit.reading.detection.tidying import tidied
+from inkdigit.reading.detection.tilt import tilt_of
+from inkdigit.reading.recognition.alphabet import CANCELLED, NOT_A_DIGIT
+from inkdigit.reading.recognition.evidence import Evidence
+from inkdigit.reading.recognition.notation import has_value
+from inkdigit.reading.recognition.recogniser import MAX_FIELD_ASPECT, Recogniser
+
+
+def checked(findings: Findings, recogniser: Recogniser | None) -> Findings:
+    """Return an upright page's findings without clutter, and with the numbers that stood among words."""
+    tilt = tilt_of(findings.regions)
+    # One short number says little about its own tilt.
+    regions = tidied(
+        [
+            one if one.width > 2.5 * one.height and abs(one.angle_rad - tilt) < 0.5 else one.lying_at(tilt)
+            for one in findings.regions
+        ]
+    )
+    if recogniser:
+        regions = tidied([found for region in regions for found in _checked(findings.view, region, recogniser)])
+    return replace(findings, regions=regions)
+
+
+def pooled(detector: float, recogniser: float) -> float:
+    """Pool the two networks' chances. They saw the same ink, so neither counts in full or is taken as certain."""
+    return logistic(sum(0.7 * min(max(log_odds(chance), -6), 6) for chance in (detector, recogniser)))
+
+
+def chance_of_a_number(evidence: Evidence) -> float:
+    """Return the recogniser's chance that a crop holds a value, whole or cancelled. Illegible ink spreads thinly."""
+    chance = 1 - sum(map(evidence.probability, ("", NOT_A_DIGIT, "-", "/")))
+    if has_value(evidence.text) or CANCELLED in evidence.text:
+        return min(chance, 0.4 + evidence.probability(evidence.text))
+    return min(chance, 0.2)
+
+
+def _checked(view: View, region: Region, recogniser: Recogniser) -> Iterator[Region]:
+    is_a_plain_number = min(region.presence, region.number) > thresholds.NEEDS_NO_CHECK
+    is_plain_print = region.printed > thresholds.NEEDS_NO_CHECK and region.number < thresholds.PRINTED_WORD
+    if is_a_plain_number or is_plain_print or region.width > MAX_FIELD_ASPECT * region.height:
+        yield region
+        return
+    crop = region.grown(thresholds.TOP_MARGIN * region.height, thresholds.TOP_MARGIN * region.height)
+    evidence, spans = recogniser.numbers_in(view.cut(crop))
+    printed = region.printed if evidence.printed is None else pooled(region.printed, evidence.printed)
+    parts = [region.between(crop.left + start * crop.width, crop.left + end * crop.width) for start, end in spans]
+    if region.number < 0.5 and parts and region.width > sum(part.width for part in parts) + region.height:
+        yield from (replace(part, number=thresholds.NUMBER_AMONG_WORDS, printed=printed) for part in parts)
+        return
+    number = pooled(region.number, chance_of_a_number(evidence))
+    # Weak ink must read as something, and the weaker it is, the more clearly.
+    legible = evidence.probability(evidence.text) if evidence.text else 0.0
+    if region.presence + thresholds.LEGIBILITY_WEIGHT * legible > thresholds.KEPT:
+        yield replace(region, number=number, mark=min(region.mark, 1 - number), printed=printed)
