@@ -18,6 +18,7 @@ from inkdigit.reading.detection.tidying import tidied
 from inkdigit.reading.framing import dark_on_light, is_bare
 from inkdigit.reading.layout.items import Grouping
 from inkdigit.reading.layout.spots import Spot, arrange
+from inkdigit.reading.recognition.alphabet import MARKS
 from inkdigit.reading.recognition.digitwise import DigitwiseReader
 from inkdigit.reading.recognition.evidence import Evidence
 from inkdigit.reading.recognition.judge import judge
@@ -146,7 +147,11 @@ class Pipeline(NamedTuple):
                 return
             spot = replace(spot, groupings=(*spot.groupings, Grouping(parts, min(0.5, split.chance))))
         offers = [self._other_reading(view, grouping) for grouping in spot.groupings if has_value(evidence.text)]
-        yield Reading(spot, evidence, tuple(offer for offer in offers if offer.text))
+        yield Reading(
+            spot,
+            evidence,
+            tuple(offer for offer in offers if offer.text and not _is_parted_at_a_mark(evidence.text, offer.text)),
+        )
 
     def _other_reading(self, view: View, grouping: Grouping) -> Alternative:
         """Read another grouping. Its numbers are parted by spaces, and it has no text if it makes no sense."""
@@ -165,6 +170,11 @@ def _is_spaced_out(parts: tuple[Region, Region], evidence: Evidence) -> bool:
     return len(evidence.text) < 3 or sum(part.width for part in parts) > thresholds.LONE_DIGIT * parts[0].height * len(
         evidence.text
     )
+
+
+def _is_parted_at_a_mark(whole: str, parts: str) -> bool:
+    """A point or a slash between two parts explains the gap that it stands in."""
+    return any(whole == parts.replace(" ", mark) for mark in MARKS)
 
 
 def _between(crop: Region, start: float, end: float) -> Region:

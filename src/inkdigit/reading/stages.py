@@ -32,7 +32,7 @@ def pictures_of_stages(pipeline: Pipeline, grey: Grey) -> dict[str, Image.Image]
         for spot in spots
         if spot.writing
     ]
-    read = [(spot.crop, _NUMBER, f"{seen.text} {seen.chance(seen.text):.2f}") for spot, seen, _ in readings if seen]
+    read = [(spot.crop, _NUMBER, f"{seen.text} {seen.chance(seen.text):.2f}") for spot, seen, *_ in readings if seen]
     return {
         "detect": _outlined(_tinted(page, findings), scale, ((one, _colour(one), "") for one in findings.regions)),
         "arrange": _outlined(page, scale, cells + placed),

@@ -23,7 +23,9 @@ NEEDS_NO_CHECK = 0.9  # of being writing, and a number or else print
 PRINTED_WORD = 0.1  # print with less chance of being a number is not read
 CLEAR_DIGITS = 0.75  # the mean probability of digits in a run of words, for them to be read on their own
 NUMBER_AMONG_WORDS = 0.51  # the chance that is then given to them, which keeps them unsure
-KEPT, LEGIBILITY_WEIGHT = 0.7, 0.45  # a region stays if its presence and its reading's probability add up to this
+FAINT, TINY = 0.55, 0.6  # of the contrast and the height of the page's handwriting
+BEYOND_DOUBT = 0.93  # a presence that counts in full, however faint or small the writing is
+KEPT, LEGIBILITY_WEIGHT = 0.85, 0.45  # a region stays if its presence and its reading's probability add up to this
 
 # Arrange: lines and numbers.
 SAME_LINE = 0.6  # the step between the middles of two neighbours
@@ -61,11 +63,12 @@ LEGIBLE = 0.8  # a crop that reads with less confidence may be upside down
 # Judge.
 SURE_PRESENCE, SURE_NUMBER = 0.75, 0.7  # below these, the detector's doubt lowers the confidence
 REPORTED = 0.25  # the least chance that ink is a number, by both networks, for it to get a row outside a table
-SURE_WORD = 0.9
+ILLEGIBLE_REPORTED = 0.5  # the same for ink in which no digit is read
+SURE_WORD, WORD_AMONG_WORDS = 0.93, 0.3  # the chance that a cell holds a word, among numbers and among words
 DOUBTED = 0.8  # the most confidence that is left to a number with a named doubt
 NEEDS_NO_COLUMN = 0.999  # a reading this probable is not weighed by its column
 USUAL_FORM = 10.0  # how many times likelier a reading is if every other cell of its column has its form
 DECIMAL_COLUMN = 0.7  # if this share of a column has a decimal mark, a cell with as many digits may have lost its own
 DOUBTFUL_GAP, SURE_GAP = 0.15, 0.9  # the recogniser's chance of a clear gap inside a number
-SURE_PRINT = 0.6  # handwriting is never to be hidden as print, so an even chance is not enough
+SURE_PRINT = 0.68  # handwriting is never to be hidden as print, so an even chance is not enough
 BARE = 0.999  # the confidence of a blank whose paper shows no ink at all

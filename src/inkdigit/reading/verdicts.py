@@ -54,25 +54,28 @@ def _shown(writing: Region, crop: Region) -> Region:
 def _written(
     findings: Findings, reading: Reading, writing: Region, rules: Rules | None, max_error: float
 ) -> Result | None:
-    spot, evidence, offers = reading
+    spot, evidence, offers, is_among_numbers = reading
     number, printed = writing.number, writing.printed
     if evidence:
         number = pooled(writing.number, chance_of_a_number(evidence))
         printed = writing.printed if evidence.printed is None else pooled(writing.printed, evidence.printed)
-    is_printed = printed > thresholds.SURE_PRINT
-    if evidence is None or number < thresholds.REPORTED:
-        if spot.cell is None:
+    is_printed, is_read = printed > thresholds.SURE_PRINT, bool(evidence and has_value(evidence.text))
+    if spot.cell is None:
+        least = thresholds.REPORTED if is_read else thresholds.ILLEGIBLE_REPORTED / writing.presence
+        if evidence is None or number < least or (is_printed and not is_read):
             return None
-        is_a_mark = writing.mark > 0.5 and not is_printed
-        if evidence is None or not (is_a_mark or (number > 1 - thresholds.SURE_WORD and not is_printed)):
+    else:
+        word = 1 - number - (0 if is_printed else writing.mark)
+        least = (
+            thresholds.SURE_WORD if (is_among_numbers and not is_printed) or is_read else thresholds.WORD_AMONG_WORDS
+        )
+        if evidence is None or word > least or (is_printed and not is_read):
             return Result(status="word", confidence=1 - number, writing="printed" if is_printed else "handwritten")
     evidence = replace(evidence, printed=float(is_printed))
     for belief, doubt in _doubts(findings, reading, writing, number):
         evidence = evidence.doubted(belief, doubt)
     result = judge(evidence, rules, max_error)
     if not result.text:  # something is written there, whatever the recogniser makes of it
-        if spot.cell is None and writing.presence < thresholds.CLEAR_PRESENCE:
-            return None
         reason = "there is a mark and no digit" if writing.mark > 0.5 else "it cannot be read"
         return replace(
             result,
@@ -107,8 +110,9 @@ def _empty_cell(findings: Findings, reading: Reading, rules: Rules | None, max_e
     evidence = reading.evidence
     if evidence is None:
         return Result(status="blank", confidence=thresholds.BARE)
+    is_legible = has_value(evidence.text) and evidence.probability(evidence.text) > 0.5
     missed = (1 - evidence.probability("")) * min(1.0, 0.005 + 2 * findings.strongest(reading.spot.crop))
-    if missed <= max(max_error, 1 - thresholds.BARE) or not has_value(evidence.text):
+    if missed <= max(max_error, 1 - thresholds.BARE) or not is_legible:
         return Result(status="blank", confidence=min(thresholds.BARE, 1 - missed))
     return judge(evidence.doubted(0.5, "it may be empty"), rules, min(max_error, 0.4))
 

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from statistics import median
+
+import numpy as np
 
 from inkdigit.core.calibration import log_odds, logistic
 from inkdigit.reading import thresholds
@@ -13,6 +16,8 @@ from inkdigit.reading.recognition.alphabet import CANCELLED, NOT_A_DIGIT
 from inkdigit.reading.recognition.evidence import Evidence
 from inkdigit.reading.recognition.notation import has_value
 from inkdigit.reading.recognition.recogniser import MAX_FIELD_ASPECT, Recogniser
+
+_SAMPLE = 24
 
 
 def checked(findings: Findings, recogniser: Recogniser | None) -> Findings:
@@ -26,6 +31,7 @@ def checked(findings: Findings, recogniser: Recogniser | None) -> Findings:
         ]
     )
     if recogniser:
+        regions = _beside_the_usual(findings.view, regions)
         regions = tidied([found for region in regions for found in _checked(findings.view, region, recogniser)])
     return replace(findings, regions=regions)
 
@@ -43,7 +49,35 @@ def chance_of_a_number(evidence: Evidence) -> float:
     return min(chance, 0.2)
 
 
+def _beside_the_usual(view: View, regions: list[Region]) -> list[Region]:
+    """Trust less whatever is far fainter or smaller than the page's handwriting, as watermarks and ditto marks are."""
+    clear = [one for one in regions if one.presence > thresholds.CLEAR_PRESENCE and one.printed < 0.5]
+    if len(clear) < 3:
+        return regions
+    sample = clear[:: 1 + len(clear) // _SAMPLE]
+    usual_contrast = np.quantile([_contrast(view, one) for one in sample], 0.75) + 1e-3
+    usual_height = median(one.height for one in sample)
+
+    def trusted(one: Region) -> Region:
+        if one.printed > 0.5 or one.presence > thresholds.BEYOND_DOUBT:
+            return one
+        faintness = _contrast(view, one) / usual_contrast / thresholds.FAINT
+        smallness = max(one.height, one.width / 2) / usual_height / thresholds.TINY
+        return replace(one, presence=one.presence * min(1.0, float(faintness), smallness) ** 2)
+
+    return list(map(trusted, regions))
+
+
+def _contrast(view: View, region: Region) -> float:
+    x, y, width, height = view.box(region)
+    below = np.bincount(view.grey[y : y + height, x : x + width].ravel(), minlength=256).cumsum()
+    ink, paper = below.searchsorted((0.02 * below[-1], 0.7 * below[-1]))
+    return float((paper - ink) / (paper + 10))
+
+
 def _checked(view: View, region: Region, recogniser: Recogniser) -> Iterator[Region]:
+    if region.presence + thresholds.LEGIBILITY_WEIGHT < thresholds.KEPT:
+        return
     is_a_plain_number = min(region.presence, region.number) > thresholds.NEEDS_NO_CHECK
     is_plain_print = region.printed > thresholds.NEEDS_NO_CHECK and region.number < thresholds.PRINTED_WORD
     if is_a_plain_number or is_plain_print or region.width > MAX_FIELD_ASPECT * region.height:
