@@ -22,40 +22,30 @@ class Reading(NamedTuple):
     spot: Spot
     evidence: Evidence | None
     offers: tuple[Alternative, ...] = ()
-    is_among_numbers: bool = True  # false in a column that mostly holds words or print
 
 
 def with_columns_heard(readings: list[Reading]) -> list[Reading]:
     """Return the readings with their columns' evidence. Only the form counts, so no digit is drawn to its neighbours'."""
     columns = defaultdict(list)
-    for index, (spot, *_) in enumerate(readings):
-        if spot.cell and spot.writing and spot.writing.mark < 0.5:
-            columns[spot.cell.table, spot.cell.column].append(index)
+    for index, (spot, evidence, _) in enumerate(readings):
+        if (
+            spot.cell
+            and spot.writing
+            and spot.writing.number > 0.5 > spot.writing.printed
+            and evidence
+            and has_value(evidence.text)
+        ):
+            columns[spot.cell.table, spot.cell.column].append((index, evidence))
     readings = list(readings)
     for column in columns.values():
-        numbers = {index: evidence for index in column if (evidence := _handwritten_value(readings[index]))}
-        forms = Counter(_form(evidence.text) for evidence in numbers.values())
-        for index in column:
-            reading = readings[index]._replace(
-                is_among_numbers=len(numbers) - (index in numbers) >= (len(column) - 2) / 2
-            )
-            if index in numbers and len(numbers) > 2:
-                own = _form(numbers[index].text)
-                others = forms - Counter([own])
-                # A number of the usual form is not two numbers.
-                offers = tuple(offer for offer in reading.offers if " " not in offer.text or others[own] < 2)
-                reading = reading._replace(evidence=_weighed(numbers[index], others), offers=offers)
-            readings[index] = reading
+        forms = Counter(_form(evidence.text) for _, evidence in column)
+        for index, evidence in column if len(column) > 2 else ():
+            spot, _, offers = readings[index]
+            others = forms - Counter([_form(evidence.text)])
+            if others[_form(evidence.text)] > 1:  # a number of the usual form is not two numbers
+                offers = tuple(offer for offer in offers if " " not in offer.text)
+            readings[index] = Reading(spot, _weighed(evidence, others), offers)
     return readings
-
-
-def _handwritten_value(reading: Reading) -> Evidence | None:
-    evidence, writing = reading.evidence, reading.spot.writing
-    return (
-        evidence
-        if evidence and writing and writing.number > 0.5 > writing.printed and has_value(evidence.text)
-        else None
-    )
 
 
 def _form(text: str) -> str:

@@ -50,6 +50,8 @@ TALL_BAND = 1.5  # times the usual one; such a band between two rules has a row 
 SOLID_PRESENCE = 0.65  # fainter writing starts no row or column
 NEAREST_ROW = 0.6  # of the usual step between the rows of a table
 FARTHEST_ROW = 4.0  # between two numbers of a column that has no rules
+PEERS_WEIGHT = 3.5  # the log-odds that a column adds to a cell's kind, if all its other cells are of one
+LONE_COLUMN = 6  # the fewest numbers that make a table of one column
 RAGGED = 0.5  # how far the numbers of a column may stray sideways, in a table of three rows that has no rules
 MOST_COLLISIONS = 0.15  # the share of numbers that may have to share a cell in a table that has no rules
 
@@ -64,7 +66,7 @@ LEGIBLE = 0.8  # a crop that reads with less confidence may be upside down
 SURE_PRESENCE, SURE_NUMBER = 0.75, 0.7  # below these, the detector's doubt lowers the confidence
 REPORTED = 0.25  # the least chance that ink is a number, by both networks, for it to get a row outside a table
 ILLEGIBLE_REPORTED = 0.5  # the same for ink in which no digit is read
-SURE_WORD, WORD_AMONG_WORDS = 0.93, 0.3  # the chance that a cell holds a word, among numbers and among words
+SURE_WORD = 0.85  # the chance that a cell holds a word, for it to need no review
 DOUBTED = 0.8  # the most confidence that is left to a number with a named doubt
 NEEDS_NO_COLUMN = 0.999  # a reading this probable is not weighed by its column
 USUAL_FORM = 10.0  # how many times likelier a reading is if every other cell of its column has its form

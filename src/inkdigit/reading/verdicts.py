@@ -54,7 +54,7 @@ def _shown(writing: Region, crop: Region) -> Region:
 def _written(
     findings: Findings, reading: Reading, writing: Region, rules: Rules | None, max_error: float
 ) -> Result | None:
-    spot, evidence, offers, is_among_numbers = reading
+    spot, evidence, offers = reading
     number, printed = writing.number, writing.printed
     if evidence:
         number = pooled(writing.number, chance_of_a_number(evidence))
@@ -64,13 +64,12 @@ def _written(
         least = thresholds.REPORTED if is_read else thresholds.ILLEGIBLE_REPORTED / writing.presence
         if evidence is None or number < least or (is_printed and not is_read):
             return None
-    else:
-        word = 1 - number - (0 if is_printed else writing.mark)
-        least = (
-            thresholds.SURE_WORD if (is_among_numbers and not is_printed) or is_read else thresholds.WORD_AMONG_WORDS
-        )
-        if evidence is None or word > least or (is_printed and not is_read):
-            return Result(status="word", confidence=1 - number, writing="printed" if is_printed else "handwritten")
+    elif (
+        evidence is None
+        or (is_printed and not is_read)
+        or 1 - max(number, writing.number / 2) - writing.mark > thresholds.SURE_WORD
+    ):
+        return Result(status="word", confidence=1 - number, writing="printed" if is_printed else "handwritten")
     evidence = replace(evidence, printed=float(is_printed))
     for belief, doubt in _doubts(findings, reading, writing, number):
         evidence = evidence.doubted(belief, doubt)

@@ -74,13 +74,15 @@ def regrouped(table: Table, *, is_ruled: bool) -> Table:
     """Make each row of a table group its digits as most of its rows do."""
     rows, walls = [row.items for row in table.rows], list(table.walls)
     teeth = set(_teeth(table))
-    for wall in table.walls[1:-1]:
+    for index, wall in enumerate(table.walls[1:-1], 1):
         crossing = sum(_crosses(item, wall) for row in rows for item in row)
         parted = sum(one.x < wall < other.x and _are_parts(one, other) for row in rows for one, other in pairwise(row))
-        if crossing > max(1, parted) or wall in teeth:
+        if crossing > max(2, parted) or wall in teeth:
             walls.remove(wall)
-        elif crossing < parted:
-            rows = [[part for item in row for part in _parted(item, wall)] for row in rows]
+        else:
+            # With no other rows to go by, a number is parted only if it fills the cells on both sides.
+            reach = 0 if crossing < parted else 0.55 * max(table.walls[index + 1] - wall, wall - table.walls[index - 1])
+            rows = [[part for item in row for part in _parted(item, wall, reach)] for row in rows]
     is_certain = is_ruled and not teeth
     table = Table([row._replace(items=items) for row, items in zip(table.rows, rows, strict=True)], walls)
     columns = [_joined(cells, is_certain) for cells in zip(*map(table.cells, table.rows), strict=True)]
@@ -122,31 +124,39 @@ def _whole(parts: Line, *, is_sure: bool) -> Placed:
 
 
 def _teeth(table: Table) -> Iterator[float]:
-    """Yield the walls within a few narrow columns of lone digits that have no headings of their own, as in a tally."""
+    """Yield the walls between narrow columns of lone digits that have no headings: a tally's few, or one row's many."""
     columns = list(zip(*map(table.cells, table.rows), strict=True))
 
     def holds_boxes(index: int) -> bool:
-        items = [item for cell in columns[index] for item in cell if item.is_solid]
-        digits = [item for item in items if item.is_lone_digit]
+        items = [item for cell in columns[index] for item in cell if item.is_solid and item.is_handwritten]
+        heights = [item.height for item in items if item.is_lone_digit]
         width = table.walls[index + 1] - table.walls[index]
-        return len(digits) > max(1, 0.75 * len(items)) and width < (thresholds.FARTHEST_PART + 0.5) * median(
-            item.height for item in digits
-        )
+        return len(heights) > 0.7 * len(items) and width < (thresholds.FARTHEST_PART + 0.5) * median(heights)
 
     for are_boxes, group in groupby(range(len(columns)), holds_boxes):
         run = list(group)
-        if are_boxes and len(run) <= thresholds.MOST_BOXES and len(run) < len(columns):
-            rows = zip(*(columns[index] for index in run), strict=True)
-            if not any(all(cell and not cell[0].is_lone_digit for cell in cells) for cells in rows):
-                yield from (table.walls[index] for index in run[1:])
+        rows = list(zip(*(columns[index] for index in run), strict=True))
+        filled = [
+            index
+            for index, cells in enumerate(rows)
+            if 2 * sum(any(item.is_lone_digit for item in cell) for cell in cells) > len(run)
+        ]
+        is_a_tally = len(run) <= thresholds.MOST_BOXES and len(run) < len(columns) and len(filled) > 1
+        is_a_comb = len(run) > thresholds.MOST_BOXES and len(filled) == 1
+        if (
+            are_boxes
+            and (is_a_tally or is_a_comb)
+            and not any(sum(map(bool, cells)) > 0.7 * len(run) for cells in rows[: filled[0]])
+        ):
+            yield from (table.walls[index] for index in run[1:])
 
 
 def _crosses(item: Placed, wall: float) -> bool:
     return item.is_number and item.left + 0.55 * item.height < wall < item.right - 0.55 * item.height
 
 
-def _parted(item: Placed, wall: float) -> Line:
-    if not _crosses(item, wall):
+def _parted(item: Placed, wall: float, reach: float) -> Line:
+    if not (_crosses(item, wall) and item.left < wall - reach and item.right > wall + reach):
         return [item]
     shift, whole = item.region.x - item.x, (Grouping((item.region,), _OVERRULED),)
     ends = (item.left, wall - 0.08 * item.height), (wall + 0.08 * item.height, item.right)

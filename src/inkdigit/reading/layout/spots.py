@@ -17,6 +17,7 @@ from inkdigit.reading.layout.flattening import Flattening
 from inkdigit.reading.layout.grouping import joined_neighbours, other_groupings, regrouped
 from inkdigit.reading.layout.items import Grouping, Placed
 from inkdigit.reading.layout.lines import Line, level_of, lines_of
+from inkdigit.reading.layout.peers import like_their_peers
 from inkdigit.reading.layout.ruled import ruled_tables
 from inkdigit.reading.layout.rulings import joined, trace
 from inkdigit.reading.layout.tables import Table
@@ -60,7 +61,7 @@ def arrange(findings: Findings) -> list[Spot]:
     ruled = ruled_tables(level, plumb, items, unit)
     items = [item for line in lines_of(_outside(ruled, items)) for item in joined_neighbours(findings, line)]
     unruled = unruled_tables(items, unit)
-    tables = [regrouped(table, is_ruled=table in ruled) for table in ruled + unruled]
+    tables = [regrouped(like_their_peers(table), is_ruled=table in ruled) for table in ruled + unruled]
     tables.sort(key=lambda table: (round(table.rows[0].top / unit / 3), table.walls[0]))
 
     lines = [(level_of(line), list(_spots(findings, line))) for line in lines_of(_outside(unruled, items))]

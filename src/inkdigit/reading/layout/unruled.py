@@ -8,9 +8,9 @@ import numpy as np
 from inkdigit.reading.layout.items import Placed
 from inkdigit.reading.layout.lines import Line, columns_of, level_of, lines_of, row_lines, span_of
 from inkdigit.reading.layout.tables import Table, groups_of, rows_of, walls_between
-from inkdigit.reading.thresholds import FARTHEST_ROW, MOST_COLLISIONS, RAGGED, SOLID_PRESENCE
+from inkdigit.reading.thresholds import FARTHEST_ROW, LONE_COLUMN, MOST_COLLISIONS, RAGGED, SOLID_PRESENCE
 
-_LEAST_FILLED = 0.5  # of the cells
+_LEAST_FILLED, _LEAST_COLUMN = 0.5, 0.12  # of the cells, and of the rows
 
 
 def unruled_tables(items: list[Placed], unit: float) -> list[Table]:
@@ -72,9 +72,9 @@ def _table(numbers: list[Placed], lines: list[Line], above: Line, unit: float) -
     columns = [
         column
         for column in columns_of(item for line in body for item in line)
-        if len(column) > 1 or column[0].is_number
+        if len(column) > max(1, _LEAST_COLUMN * len(body)) or (len(body) < 5 and column[0].is_number)
     ]
-    if len(columns) < 2:
+    if len(columns) < (2 if len(numbers) < LONE_COLUMN else 1):
         return None
     left, right = min(item.left for item in members) - 0.3 * unit, max(item.right for item in members) + 0.3 * unit
     heading = [item for item in above if left < item.x < right and not item.is_number]
