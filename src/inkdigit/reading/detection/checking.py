@@ -43,9 +43,11 @@ def pooled(detector: float, recogniser: float) -> float:
 
 def chance_of_a_number(evidence: Evidence) -> float:
     """Return the recogniser's chance that a crop holds a value, whole or cancelled. Illegible ink spreads thinly."""
+    if (own := evidence.probability(evidence.text)) > thresholds.CLEAR_READING:
+        return own if has_value(evidence.text) or CANCELLED in evidence.text else 1 - own
     chance = 1 - sum(map(evidence.probability, ("", NOT_A_DIGIT, "-", "/")))
     if has_value(evidence.text) or CANCELLED in evidence.text:
-        return min(chance, 0.4 + evidence.probability(evidence.text))
+        return min(chance, 0.4 + own)
     return min(chance, 0.2)
 
 

@@ -61,12 +61,18 @@ class Region:
 
     def grown(self, dx: float, dy: float) -> Self:
         """Add a margin on every side."""
-        return replace(self, width=self.width + 2 * dx, height=self.height + 2 * dy)
+        return self._with(self.x, self.y, self.width + 2 * dx, self.height + 2 * dy)
 
     def between(self, left: float, right: float) -> Self:
         """Return this line of writing from `left` to `right`, which may cut it short or run on."""
         x = (left + right) / 2
-        return replace(self, x=x, y=self.y + math.tan(self.angle_rad) * (x - self.x), width=right - left)
+        return self._with(x, self.y + math.tan(self.angle_rad) * (x - self.x), right - left, self.height)
+
+    def _with(self, x: float, y: float, width: float, height: float) -> Self:
+        """A page takes thousands of these, and `replace` is five times slower."""
+        return type(self)(
+            x, y, width, height, self.angle_rad, self.presence, self.number, self.mark, self.printed, self.upright
+        )
 
     def lying_at(self, angle_rad: float) -> Self:
         """Return the same patch of paper as a rectangle at about this angle, whichever way it was thought to run."""

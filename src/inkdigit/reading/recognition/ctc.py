@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Tracks = Sequence[Sequence[float]]
-_SURE_BLANK = 0.998
+_SURE_BLANK = 0.97
 
 
 def squeezed(output: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -43,7 +43,9 @@ class Evidence:
     printed: float | None = None  # the chance that it is print, if the model can tell
     split: Split = field(default_factory=Split)
     prior: Mapping[str, float] = field(default_factory=dict)  # what multiplies the probability of some readings
-    _known: dict[str, list[float]] = field(default_factory=dict, init=False, repr=False)
+    _known: dict[str, list[float]] = field(
+        default_factory=dict, repr=False
+    )  # each output's probability of a text; copies share it
 
     @property
     def writing(self) -> Writing | Literal[""]:
@@ -54,25 +56,19 @@ class Evidence:
         """Return this evidence with less belief. The gravest doubt is the one that is named."""
         if belief >= 1:
             return self
-        lowered = replace(
-            self, belief=self.belief * belief, doubt=doubt if belief < self.belief else self.doubt or doubt
-        )
-        lowered._known.update(self._known)
-        return lowered
+        return replace(self, belief=self.belief * belief, doubt=doubt if belief < self.belief else self.doubt or doubt)
 
     def with_prior(self, weights: Mapping[str, float]) -> Self:
         """Return this evidence with some readings weighed anew. Together they keep the probability that they had."""
         before = [self.probability(text) for text in weights]
         scale = sum(before) / max(sum(map(mul, before, weights.values())), 1e-12)
-        weighed = replace(self, prior={text: weight * scale for text, weight in weights.items()})
-        weighed._known.update(self._known)
-        return weighed
+        return replace(self, prior={_canonical(text): weight * scale for text, weight in weights.items()})
 
     def without(self, ignored: str) -> Self:
         """Return the evidence for the other labels alone, as if these were blanks."""
         keep = np.eye(len(self.labels) + 1, dtype=np.float32)
         keep[[False, *(label in ignored for label in self.labels)]] = keep[0]
-        return replace(self, outputs=tuple(output @ keep for output in self.outputs))
+        return replace(self, outputs=tuple(output @ keep for output in self.outputs), _known={})
 
     @cached_property
     def text(self) -> str:
@@ -91,7 +87,7 @@ class Evidence:
 
     def probability(self, text: str) -> float:
         """Return the model's own probability of `text`, averaged over its outputs."""
-        weight = next((weight for other, weight in self.prior.items() if self.same_reading(text, other)), 1.0)
+        weight = self.prior.get(_canonical(text), 1.0) if self.prior else 1.0
         return weight * sum(self._each(text)) / len(self.outputs)
 
     def chance(self, text: str) -> float:
@@ -122,7 +118,7 @@ class Evidence:
     @staticmethod
     def same_reading(one: str, other: str) -> bool:
         """Say whether two texts stand for the same value, as 12.5 and 12,5 do, and 1.234 and 1,234 need not."""
-        return one == other or (one.replace(",", ".") == other.replace(",", ".") and _either_mark_will_do(one))
+        return _canonical(one) == _canonical(other)
 
     def _tracks(self, text: str) -> tuple[list[str], list[ctc.Tracks]]:
         """Split `text` into labels, and take from each output the columns that spell it."""
@@ -138,6 +134,10 @@ class Evidence:
                 frames[:, marks] = output[:, [False, *(label in (".", ",") for label in self.labels)]].sum(1)[:, None]
             outputs.append(frames.T.tolist())
         return symbols, outputs
+
+
+def _canonical(text: str) -> str:
+    return text.replace(",", ".") if "," in text and _either_mark_will_do(text) else text
 
 
 def _either_mark_will_do(text: str) -> bool:
