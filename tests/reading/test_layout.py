@@ -124,12 +124,17 @@ def test_numbers_that_line_up_by_chance_are_no_table():
 
 def test_a_row_groups_its_digits_as_the_other_rows_do_and_keeps_the_doubt():
     xs, ys = (100, 140, 180, 400), range(100, 301, 40)
+    headings = [(x + 8, 70, x + 32, 90) for x in xs[:3]]
     lone = [(x + 11, y + 7, x + 29, y + 33) for y in ys[1:-1] for x in xs[:2]]
     wide = [(220, y + 7, 330, y + 33) for y in ys[:-2]]
     spots = arrange(
-        found([(111, 107, 169, 133), *lone, *wide, (220, 267, 238, 293), (300, 267, 330, 293)], ruling(xs, ys))
+        found(
+            [(111, 107, 169, 133), *lone, *wide, (220, 267, 238, 293), (300, 267, 330, 293)],
+            ruling(xs, (60, *ys)),
+            headings,
+        )
     )
-    assert places(spots) == [(1, row, column) for row in range(1, 6) for column in (1, 2, 3)]
+    assert places(spots) == [(1, row, column) for row in range(1, 7) for column in (1, 2, 3)]
     assert [[len(other.regions) for other in spot.groupings] for spot in spots if spot.groupings] == [[1], [1], [2]]
 
 

@@ -106,7 +106,12 @@ class Pipeline(NamedTuple):
             return self.read_field(grey, evidence)
         turned = self.recogniser.glance(np.ascontiguousarray(dark_on_light(grey)[::-1, ::-1]))
         own, other = evidence.probability(evidence.text), turned.probability(turned.text)
-        if spelt(turned.text).objection or not turned.text or turned.text == evidence.text or 1 - other > 2 * (1 - own):
+        if (
+            spelt(turned.text).objection
+            or not turned.text
+            or turned.text == evidence.text
+            or other < (min(own, thresholds.LEGIBLE) if set(evidence.text) <= set("01689") else own)
+        ):
             return self.read_field(grey, evidence)
         is_turned = own < thresholds.LEGIBLE < other and len(turned.text) > 2
         chosen, rival = (turned, evidence) if is_turned else (evidence, turned)

@@ -16,7 +16,6 @@ CLEAR_PRESENCE = 0.8
 SURE_KIND = 0.8  # a core is parted where it changes from one sure kind of writing to another
 RULE = 0.4
 LEVEL_RAD = 0.2  # writing this near to level is read without turning the page
-CLEARLY_UPRIGHT = 0.6  # the detector's vote for it, from -1 to 1, above which the recogniser is not asked
 
 # Detect: the recogniser's check.
 NEEDS_NO_CHECK = 0.9  # of being writing, and a number or else print

@@ -109,9 +109,9 @@ def _empty_cell(findings: Findings, reading: Reading, rules: Rules | None, max_e
     evidence = reading.evidence
     if evidence is None:
         return Result(status="blank", confidence=thresholds.BARE)
-    is_legible = has_value(evidence.text) and evidence.probability(evidence.text) > 0.5
+    is_legible = evidence.text not in ("", NOT_A_DIGIT) and evidence.probability(evidence.text) > 0.5
     missed = (1 - evidence.probability("")) * min(1.0, 0.005 + 2 * findings.strongest(reading.spot.crop))
-    if missed <= max(max_error, 1 - thresholds.BARE) or not is_legible:
+    if not is_legible:
         return Result(status="blank", confidence=min(thresholds.BARE, 1 - missed))
     return judge(evidence.doubted(0.5, "it may be empty"), rules, min(max_error, 0.4))
 

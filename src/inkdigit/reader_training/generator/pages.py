@@ -86,6 +86,8 @@ def draw_page(bank: GlyphBank, rng: Random, side_px: int) -> Page:
     camera = _Camera(rng, sheet, digit_px, side_px)
     contrast = rng.uniform(0.45, 0.95) if rng.random() < 0.72 else rng.uniform(0.22, 0.45)
     pen = Pen.random(rng, digit_px * rng.uniform(0.65, 1.35))
+    if rng.random() < 0.15:  # a felt pen, as bold and even as print
+        pen = Pen(digit_px * sheet.hand.room * rng.uniform(0.05, 0.09))
     visible = contrast * min(1.0, 0.25 + 0.6 * pen.radius_px)
     reflectance = _reflectance(rng, sheet, camera, pen, contrast, visible, digit_px)
     items, rules = [camera.item(item) for item in sheet.items], camera.placed(merge([*sheet.walls, path([(0, 0)])]))
@@ -138,7 +140,7 @@ def _reflectance(
     inks = (("pen", pen, contrast), ("second pen", second, max(0.2, contrast * rng.uniform(0.5, 1.05))))
     for name, tool, strength in (*inks, ("stamps", Pen(1.5 * rule_px), rng.uniform(0.2, 0.7))):
         if layers[name]:
-            writing = camera.inked(tool, layers[name])
+            writing = _spread(rng, camera.inked(tool, layers[name]), 1.0)
             paper.weather(rng, writing, tool.radius_px)
             reflectance *= 1 - strength * writing
     if rng.random() < 0.25:  # the other side shows through
@@ -151,11 +153,11 @@ def _reflectance(
     return np.asarray(reflectance * surface)
 
 
-def _spread(rng: Random, printing: Canvas, darkness: float) -> Canvas:
-    """Let the ink of some print spread, as it does on cheap paper and in copies."""
-    if rng.random() < 0.6:
-        return printing
-    spread = cv2.GaussianBlur(printing, (0, 0), rng.uniform(0.5, 0.9))
+def _spread(rng: Random, ink: Canvas, darkness: float) -> Canvas:
+    """Let some ink spread, as it does on cheap paper and in copies."""
+    if rng.random() < 0.68:
+        return ink
+    spread = cv2.GaussianBlur(ink, (0, 0), rng.uniform(0.5, 0.9))
     return np.asarray(np.minimum(darkness, spread * rng.uniform(1.1, 1.9)), np.float32)
 
 

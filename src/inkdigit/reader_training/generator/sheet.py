@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from inkdigit.reader_training.generator import contents, rulings, texts
-from inkdigit.reader_training.generator.bank import NUMBER, GlyphBank
+from inkdigit.reader_training.generator.bank import INKED, NUMBER, GlyphBank
 from inkdigit.reader_training.generator.hand import Hand
 from inkdigit.reader_training.generator.strokes import Ink, bounds, merge, moved, projected, rectangle, turn
 
@@ -57,8 +57,8 @@ class Sheet:
         self.items: list[Item] = []
         self.walls: list[Ink] = []  # the rules that part rows and columns, unlike underlines and the teeth of a comb
         self.hand, self.type = Hand(bank, rng), Hand(bank, rng, printed=True)
-        while self.hand.font and rng.random() < 0.5:
-            self.hand = Hand(bank, rng)
+        if rng.random() < 0.08:
+            self.hand.font = INKED if bank.has("0", INKED) else ""
         self.display_type = Hand(bank, rng, printed=True)
         self.print_size = max(smallest, rng.triangular(0.3, 1.1, 0.55))
         self.pen = "pen"

@@ -64,7 +64,7 @@ def regions_of(maps: Floats, scale: float) -> list[Region]:
         np.angle(heading),
     )
     kinds = mean(chances(values[Map.NUMBER : Map.PRINTED + 1]))
-    return [Region(*row) for row in np.vstack([*geometry, ends(core[ys, xs])[1], *kinds, means[Map.COS]]).T.tolist()]
+    return [Region(*row) for row in np.vstack([*geometry, ends(core[ys, xs])[1], *kinds]).T.tolist()]
 
 
 def _labelled(core: Floats) -> NDArray[np.int32]:

@@ -61,8 +61,7 @@ class Detector:
         thumbnail = thresholds.THUMBNAIL_PX / short_side
         if thumbnail < 0.6 * found.scale and sum(one.presence > 0.9 for one in found.regions) < 30:
             giants = self._find_at(view, thumbnail)
-            # Whole sheets and shadows can look like writing at that size.
-            if _mass(giants, LARGEST_PX / found.scale) > max(0.02 * area, 3 * _mass(found, 0)):
+            if _are_real(giants, found):
                 found = giants
         height = _usual_height(found.regions)
         # With nothing found, the writing may be too small to see.
@@ -79,9 +78,12 @@ class Detector:
         return Findings(view, regions_of(maps, scale), chances(maps[: Map.DOWN + 1]), scale)
 
 
-def _mass(found: Findings, least_height: float) -> float:
-    """Return the area of the clear writing that is at least this high."""
-    return sum(one.width * one.height for one in found.regions if one.presence > 0.9 and one.height > least_height)
+def _are_real(giants: Findings, found: Findings) -> bool:
+    """From far enough, a whole sheet looks like large writing. Real writing has little clear writing within it."""
+    large = [one for one in giants.regions if one.presence > CLEAR_PRESENCE and one.height * found.scale > LARGEST_PX]
+    clear = [one for one in found.regions if one.presence > CLEAR_PRESENCE]
+    small = [one for one in clear if all(one.height < 0.6 * giant.height for giant in large)]
+    return bool(large) and len(small) <= sum(one.width / one.height + 1 for one in large)
 
 
 def _usual_height(regions: list[Region]) -> float:

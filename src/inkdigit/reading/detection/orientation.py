@@ -1,7 +1,6 @@
 """Finds which way up a page is: the writing gives the tilt, and the recogniser the quarter turn."""
 
 import math
-from statistics import fmean
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from inkdigit.reading.detection.regions import View
 from inkdigit.reading.detection.tilt import tilt_of
 from inkdigit.reading.recognition.alphabet import NOT_A_DIGIT
 from inkdigit.reading.recognition.recogniser import Recogniser
-from inkdigit.reading.thresholds import CLEARLY_UPRIGHT, LEVEL_RAD
+from inkdigit.reading.thresholds import LEVEL_RAD
 
 _SAMPLE = 16
 
@@ -29,10 +28,7 @@ def upright(findings: Findings, detector: Detector, recogniser: Recogniser) -> F
 
 
 def _quarter_turns(findings: Findings, recogniser: Recogniser) -> int:
-    clear = [one for one in findings.regions if one.presence > 0.6]
-    if not clear or fmean([one.upright for one in clear], [one.width / one.height for one in clear]) > CLEARLY_UPRIGHT:
-        return 0
-    view, writing = findings.view, [one for one in clear if one.number > 0.15]
+    view, writing = findings.view, [one for one in findings.regions if one.presence > 0.6 and one.number > 0.15]
     # An even sample, since upside down the likeliest numbers are just those that tell nothing.
     sample, tilt = writing[:: max(1, math.ceil(len(writing) / _SAMPLE))], tilt_of(findings.regions)
     crops = [view.cut(region.lying_at(tilt).grown(0.25 * region.height, 0.25 * region.height)) for region in sample]

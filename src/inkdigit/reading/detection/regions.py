@@ -29,7 +29,6 @@ class Region:
     number: float = 1.0  # the chance that it is a number, and not words or a mark
     mark: float = 0.0  # that it is a lone stroke, dash or cross
     printed: float = 0.0
-    upright: float = 0.0  # the detector's vote that it runs to the right, from -1 to 1
 
     @property
     def left(self) -> float:
@@ -70,9 +69,7 @@ class Region:
 
     def _with(self, x: float, y: float, width: float, height: float) -> Self:
         """A page takes thousands of these, and `replace` is five times slower."""
-        return type(self)(
-            x, y, width, height, self.angle_rad, self.presence, self.number, self.mark, self.printed, self.upright
-        )
+        return type(self)(x, y, width, height, self.angle_rad, self.presence, self.number, self.mark, self.printed)
 
     def lying_at(self, angle_rad: float) -> Self:
         """Return the same patch of paper as a rectangle at about this angle, whichever way it was thought to run."""

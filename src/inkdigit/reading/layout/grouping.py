@@ -73,7 +73,8 @@ def joined_neighbours(findings: Findings, line: Line) -> Line:
 def regrouped(table: Table, *, is_ruled: bool) -> Table:
     """Make each row of a table group its digits as most of its rows do."""
     rows, walls = [row.items for row in table.rows], list(table.walls)
-    teeth = set(_teeth(table))
+    is_bare_grid = not is_ruled and all(item.is_number for row in rows for item in row)
+    teeth = set() if is_bare_grid else set(_teeth(table))
     for index, wall in enumerate(table.walls[1:-1], 1):
         crossing = sum(_crosses(item, wall) for row in rows for item in row)
         parted = sum(one.x < wall < other.x and _are_parts(one, other) for row in rows for one, other in pairwise(row))

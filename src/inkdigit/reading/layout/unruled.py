@@ -52,7 +52,7 @@ def _stacks(items: list[Placed]) -> list[list[Placed]]:
                 below = int(np.where(is_under, y, np.inf).argmin())
                 is_near = y[below] - item.y < (FARTHEST_ROW + 1) * item.height and 0.5 < height[below] / item.height < 2
                 other = items[below]
-                if is_under[below] and is_near and other.is_number and other.is_handwritten == item.is_handwritten:
+                if is_under[below] and is_near and other.is_number:
                     yield index, below
 
     return [[items[index] for index in group] for group in groups_of(len(items), links()) if len(group) > 1]
