@@ -10,9 +10,9 @@ import numpy as np
 from inkdigit.forms.handwriting import Separation, disc
 from inkdigit.forms.ink import Picture, Points, resized
 from inkdigit.forms.strokes import Place, Writing, bounds_of
-from inkdigit.reading.rules import Rules
 from inkdigit.reading.recognition.alphabet import NOT_A_DIGIT
 from inkdigit.reading.recognition.evidence import Evidence
+from inkdigit.reading.rules import Rules
 
 Examine = Callable[[Picture], Evidence]
 

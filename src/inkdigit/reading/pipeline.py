@@ -18,7 +18,7 @@ from inkdigit.reading.detection.tidying import tidied
 from inkdigit.reading.framing import dark_on_light, is_bare
 from inkdigit.reading.layout.items import Grouping
 from inkdigit.reading.layout.spots import Spot, arrange
-from inkdigit.reading.recognition.alphabet import MARKS
+from inkdigit.reading.recognition.alphabet import MARKS, OPERATOR
 from inkdigit.reading.recognition.digitwise import DigitwiseReader
 from inkdigit.reading.recognition.evidence import Evidence
 from inkdigit.reading.recognition.judge import judge
@@ -166,7 +166,10 @@ class Pipeline(NamedTuple):
         )
         texts = [self.recogniser.glance(view.cut(region)).text for region in margins]
         return Alternative(
-            " ".join(spelt(text).text for text in texts) if all(map(has_value, texts)) else "", grouping.chance
+            " ".join(spelt(text).text for text in texts)
+            if all(has_value(text) and OPERATOR not in text for text in texts)
+            else "",
+            grouping.chance,
         )
 
 

@@ -32,10 +32,10 @@ SURELY_A_WORD = 0.05  # a region with less chance of being a number is not read
 MARGIN, TOP_MARGIN, LEAST_MARGIN = 0.35, 0.2, 0.1  # of a crop, for a sign or a stroke that the detector cut off
 CONTEXT, TOP_CONTEXT = 0.9, 0.33  # of the second crop, which shows whether ink beside a number belongs to it
 OVERLAP = 0.25  # two regions on a line that overlap by more are one
-LONE_DIGIT = 1.15  # the widest that one digit is
+LONE_DIGIT, BOXED_DIGIT = 1.15, 1.05  # the widest that one digit is, and that most digits of a column of boxes are
 TIGHT_GAP, SPACED_GAP, BOXED_GAP = 0.3, 1.1, 2.0  # within any number, one that is written spaced out, and a comb
 MOST_BOXES = 4  # more columns of lone digits than this are a grid of marks, and not one number a row
-FARTHEST_PART = 3.0  # two parts of one number are never farther apart
+FARTHEST_PART = 3.2  # two parts of one number are never farther apart
 DOUBTFUL_JOIN, DOUBTFUL_SPLIT = 0.7, 0.12  # the core's strength between two parts; in between, the grouping is unsure
 
 # Arrange: tables.

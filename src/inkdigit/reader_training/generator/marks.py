@@ -57,7 +57,7 @@ def _point(rng: Random, y: float) -> Ink:
 
 
 def _tick(rng: Random, top: float, length: float) -> Ink:
-    x = rng.uniform(0, 0.08) * np.sin(math.pi * _ARC) - rng.uniform(-0.1, 0.6) * length * _ARC
+    x = rng.uniform(-0.1, 0.1) * np.sin(math.pi * _ARC) - rng.uniform(-0.25, 0.6) * length * _ARC
     return path(np.c_[x, top + length * _ARC])
 
 

@@ -10,7 +10,7 @@ from inkdigit.reading.detection.regions import View
 from inkdigit.reading.detection.tilt import tilt_of
 from inkdigit.reading.recognition.alphabet import NOT_A_DIGIT
 from inkdigit.reading.recognition.recogniser import Recogniser
-from inkdigit.reading.thresholds import LEVEL_RAD
+from inkdigit.reading.thresholds import LEVEL_RAD, NEEDS_NO_CHECK
 
 _SAMPLE = 16
 
@@ -28,7 +28,10 @@ def upright(findings: Findings, detector: Detector, recogniser: Recogniser) -> F
 
 
 def _quarter_turns(findings: Findings, recogniser: Recogniser) -> int:
-    view, writing = findings.view, [one for one in findings.regions if one.presence > 0.6 and one.number > 0.15]
+    view, clear = findings.view, [one for one in findings.regions if one.presence > 0.6]
+    # Letters tell nothing, since upside down they often read as digits.
+    writing = [one for one in clear if one.number > NEEDS_NO_CHECK]
+    writing = writing if len(writing) > _SAMPLE / 2 else [one for one in clear if one.number > 0.15]
     # An even sample, since upside down the likeliest numbers are just those that tell nothing.
     sample, tilt = writing[:: max(1, math.ceil(len(writing) / _SAMPLE))], tilt_of(findings.regions)
     crops = [view.cut(region.lying_at(tilt).grown(0.25 * region.height, 0.25 * region.height)) for region in sample]

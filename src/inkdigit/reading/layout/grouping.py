@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 from statistics import median
 
 from inkdigit.reading import thresholds
@@ -19,7 +19,7 @@ _OVERRULED = 0.25  # the chance that is left to the detector's grouping when spa
 
 
 def other_groupings(
-    findings: Findings, before: Placed | None, item: Placed, after: Placed | None
+    findings: Findings, before: Placed | None, item: Placed, after: Placed | None, *, is_in_a_table: bool
 ) -> tuple[Grouping, ...]:
     """Return the groupings that are nearly as likely, for a weak place in the core or a bridge to a neighbour."""
     region, groupings = item.region, list(item.groupings or ())
@@ -30,13 +30,13 @@ def other_groupings(
             parts = region.between(region.left, x), region.between(x, region.right)
             groupings.append(Grouping(parts, min(0.5, 1 - float(core.min()))))
     for first, second in ((before, item), (item, after)):
-        if (
-            first
-            and second
-            and _are_parts(first, second)
-            and (bridge := _between(findings, first, second)[0]) > thresholds.DOUBTFUL_SPLIT
-        ):
-            groupings.append(Grouping((first.region.joined(second.region),), min(bridge, 0.5)))
+        if first and second and _are_parts(first, second):
+            # Without a table to set them apart, lone digits may be one number that is spaced out.
+            are_spaced = not is_in_a_table and first.is_lone_digit and second.is_lone_digit
+            if (
+                bridge := max(_between(findings, first, second)[0], _OVERRULED * are_spaced)
+            ) > thresholds.DOUBTFUL_SPLIT:
+                groupings.append(Grouping((first.region.joined(second.region),), min(bridge, 0.5)))
     return tuple(groupings)
 
 
@@ -73,16 +73,23 @@ def joined_neighbours(findings: Findings, line: Line) -> Line:
 def regrouped(table: Table, *, is_ruled: bool) -> Table:
     """Make each row of a table group its digits as most of its rows do."""
     rows, walls = [row.items for row in table.rows], list(table.walls)
-    is_bare_grid = not is_ruled and all(item.is_number for row in rows for item in row)
+    is_bare_grid = (
+        not is_ruled and len(walls) > thresholds.MOST_BOXES and all(item.is_number for row in rows for item in row)
+    )
     teeth = set() if is_bare_grid else set(_teeth(table))
     for index, wall in enumerate(table.walls[1:-1], 1):
         crossing = sum(_crosses(item, wall) for row in rows for item in row)
         parted = sum(one.x < wall < other.x and _are_parts(one, other) for row in rows for one, other in pairwise(row))
-        if crossing > max(2, parted) or wall in teeth:
+        is_in_a_grid = is_ruled and _alike_columns(table.walls, index) > thresholds.MOST_BOXES
+        if wall in teeth or (crossing > max(2, parted) and not is_in_a_grid):
             walls.remove(wall)
         else:
             # With no other rows to go by, a number is parted only if it fills the cells on both sides.
-            reach = 0 if crossing < parted else 0.55 * max(table.walls[index + 1] - wall, wall - table.walls[index - 1])
+            reach = (
+                0
+                if crossing < parted or is_in_a_grid
+                else 0.55 * max(table.walls[index + 1] - wall, wall - table.walls[index - 1])
+            )
             rows = [[part for item in row for part in _parted(item, wall, reach)] for row in rows]
     is_certain = is_ruled and not teeth
     table = Table([row._replace(items=items) for row, items in zip(table.rows, rows, strict=True)], walls)
@@ -101,7 +108,11 @@ def _between(findings: Findings, first: Placed, second: Placed) -> tuple[float, 
 def _are_parts(first: Placed, second: Placed) -> bool:
     """Say whether two numbers stand so that they could be one."""
     height = max(first.height, second.height)
-    is_alike = first.is_number and second.is_number and first.is_handwritten == second.is_handwritten
+    is_alike = (
+        first.is_number
+        and second.is_number
+        and abs(first.region.printed - second.region.printed) < thresholds.SURE_KIND
+    )
     is_near = (
         abs(first.y - second.y) < thresholds.SAME_LINE * height
         and second.left - first.right < thresholds.FARTHEST_PART * height
@@ -129,10 +140,17 @@ def _teeth(table: Table) -> Iterator[float]:
     columns = list(zip(*map(table.cells, table.rows), strict=True))
 
     def holds_boxes(index: int) -> bool:
-        items = [item for cell in columns[index] for item in cell if item.is_solid and item.is_handwritten]
-        heights = [item.height for item in items if item.is_lone_digit]
         width = table.walls[index + 1] - table.walls[index]
-        return len(heights) > 0.7 * len(items) and width < (thresholds.FARTHEST_PART + 0.5) * median(heights)
+        items = [
+            item
+            for cell in columns[index]
+            for item in cell
+            if item.is_solid and item.width < width and item.region.printed < thresholds.NEEDS_NO_CHECK
+        ]
+        heights = [
+            item.height for item in items if item.is_lone_digit and item.width < thresholds.BOXED_DIGIT * item.height
+        ]
+        return len(heights) > 0.7 * len(items) and width < (thresholds.FARTHEST_PART + 1) * median(heights)
 
     for are_boxes, group in groupby(range(len(columns)), holds_boxes):
         run = list(group)
@@ -142,7 +160,7 @@ def _teeth(table: Table) -> Iterator[float]:
             for index, cells in enumerate(rows)
             if 2 * sum(any(item.is_lone_digit for item in cell) for cell in cells) > len(run)
         ]
-        is_a_tally = len(run) <= thresholds.MOST_BOXES and len(run) < len(columns) and len(filled) > 1
+        is_a_tally = len(run) <= thresholds.MOST_BOXES and len(filled) > 1
         is_a_comb = len(run) > thresholds.MOST_BOXES and len(filled) == 1
         if (
             are_boxes
@@ -150,6 +168,16 @@ def _teeth(table: Table) -> Iterator[float]:
             and not any(sum(map(bool, cells)) > 0.7 * len(run) for cells in rows[: filled[0]])
         ):
             yield from (table.walls[index] for index in run[1:])
+
+
+def _alike_columns(walls: list[float], index: int) -> int:
+    """Count the columns around a wall that are about as wide as the one before it."""
+    widths = [right - left for left, right in pairwise(walls)]
+
+    def is_alike(width: float) -> bool:
+        return abs(width / widths[index - 1] - 1) < 0.3
+
+    return len([*takewhile(is_alike, widths[index - 1 :: -1]), *takewhile(is_alike, widths[index:])])
 
 
 def _crosses(item: Placed, wall: float) -> bool:

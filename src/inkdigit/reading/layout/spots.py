@@ -109,7 +109,13 @@ def _spots(findings: Findings, line: Line, table: Table | None = None) -> Iterat
             rooms = [min(room, max(wall, 0) + 0.2 * height) for room, wall in zip(rooms, to_walls, strict=True)]
         crop = _with_margins(region, rooms, thresholds.MARGIN, thresholds.TOP_MARGIN)
         context = _with_margins(region, rooms, thresholds.CONTEXT, thresholds.TOP_CONTEXT)
-        yield Spot(region, crop, context, 0, groupings=other_groupings(findings, before, item, after))
+        yield Spot(
+            region,
+            crop,
+            context,
+            0,
+            groupings=other_groupings(findings, before, item, after, is_in_a_table=bool(table)),
+        )
 
 
 def _with_margins(region: Region, rooms: list[float], beside: float, above: float) -> Region:
