@@ -22,9 +22,10 @@ NEEDS_NO_CHECK = 0.9  # of being writing, and a number or else print
 PRINTED_WORD = 0.1  # print with less chance of being a number is not read
 CLEAR_DIGITS = 0.75  # the mean probability of digits in a run of words, for them to be read on their own
 NUMBER_AMONG_WORDS = 0.51  # the chance that is then given to them, which keeps them unsure
+DETECTOR_ON_PRINT = 0.35  # its share in deciding between print and handwriting
 FAINT, TINY = 0.55, 0.6  # of the contrast and the height of the page's handwriting
 BEYOND_DOUBT = 0.93  # a presence that counts in full, however faint or small the writing is
-KEPT, LEGIBILITY_WEIGHT = 0.85, 0.45  # a region stays if its presence and its reading's probability add up to this
+KEPT, LEGIBILITY_WEIGHT = 0.85, 0.6  # a region stays if its presence and its reading's probability add up to this
 
 # Arrange: lines and numbers.
 SAME_LINE = 0.6  # the step between the middles of two neighbours

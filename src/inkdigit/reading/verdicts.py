@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from inkdigit.reading import thresholds
 from inkdigit.reading.columns import Reading, with_columns_heard
-from inkdigit.reading.detection.checking import chance_of_a_number, pooled
+from inkdigit.reading.detection.checking import chance_of_a_number, chance_of_print, pooled
 from inkdigit.reading.detection.detector import Findings
 from inkdigit.reading.detection.regions import Region
 from inkdigit.reading.recognition.alphabet import NOT_A_DIGIT
@@ -58,7 +58,7 @@ def _written(
     number, printed = writing.number, writing.printed
     if evidence:
         number = pooled(writing.number, chance_of_a_number(evidence))
-        printed = writing.printed if evidence.printed is None else pooled(writing.printed, evidence.printed)
+        printed = chance_of_print(writing, evidence)
     is_printed, is_read = printed > thresholds.SURE_PRINT, bool(evidence and has_value(evidence.text))
     if spot.cell is None:
         least = thresholds.REPORTED if is_read else thresholds.ILLEGIBLE_REPORTED / writing.presence

@@ -36,9 +36,19 @@ def checked(findings: Findings, recogniser: Recogniser | None) -> Findings:
     return replace(findings, regions=regions)
 
 
-def pooled(detector: float, recogniser: float) -> float:
+def pooled(detector: float, recogniser: float, detector_share: float = 0.5) -> float:
     """Pool the two networks' chances. They saw the same ink, so neither counts in full or is taken as certain."""
-    return logistic(sum(0.7 * min(max(log_odds(chance), -6), 6) for chance in (detector, recogniser)))
+    first, second = (min(max(log_odds(chance), -6), 6) for chance in (detector, recogniser))
+    return logistic(1.4 * (detector_share * first + (1 - detector_share) * second))
+
+
+def chance_of_print(region: Region, evidence: Evidence) -> float:
+    """The recogniser sees the strokes enlarged, so it has the greater say."""
+    return (
+        region.printed
+        if evidence.printed is None
+        else pooled(region.printed, evidence.printed, thresholds.DETECTOR_ON_PRINT)
+    )
 
 
 def chance_of_a_number(evidence: Evidence) -> float:
@@ -80,14 +90,14 @@ def _contrast(view: View, region: Region) -> float:
 def _checked(view: View, region: Region, recogniser: Recogniser) -> Iterator[Region]:
     if region.presence + thresholds.LEGIBILITY_WEIGHT < thresholds.KEPT:
         return
-    is_a_plain_number = min(region.presence, region.number) > thresholds.NEEDS_NO_CHECK
+    is_a_plain_number = min(region.presence, region.number, 1 - region.printed) > thresholds.NEEDS_NO_CHECK
     is_plain_print = region.printed > thresholds.NEEDS_NO_CHECK and region.number < thresholds.PRINTED_WORD
     if is_a_plain_number or is_plain_print or region.width > MAX_FIELD_ASPECT * region.height:
         yield region
         return
     crop = region.grown(thresholds.TOP_MARGIN * region.height, thresholds.TOP_MARGIN * region.height)
     evidence, spans = recogniser.numbers_in(view.cut(crop))
-    printed = region.printed if evidence.printed is None else pooled(region.printed, evidence.printed)
+    printed = chance_of_print(region, evidence)
     parts = [region.between(crop.left + start * crop.width, crop.left + end * crop.width) for start, end in spans]
     if region.number < 0.5 and parts and region.width > sum(part.width for part in parts) + region.height:
         yield from (replace(part, number=thresholds.NUMBER_AMONG_WORDS, printed=printed) for part in parts)
@@ -95,5 +105,5 @@ def _checked(view: View, region: Region, recogniser: Recogniser) -> Iterator[Reg
     number = pooled(region.number, chance_of_a_number(evidence))
     # Weak ink must read as something, and the weaker it is, the more clearly.
     legible = evidence.probability(evidence.text) if evidence.text else 0.0
-    if region.presence + thresholds.LEGIBILITY_WEIGHT * legible > thresholds.KEPT:
+    if region.presence + thresholds.LEGIBILITY_WEIGHT * legible**2 > thresholds.KEPT:
         yield replace(region, number=number, mark=min(region.mark, 1 - number), printed=printed)

@@ -63,10 +63,12 @@ class Detector:
             giants = self._find_at(view, thumbnail)
             if _are_real(giants, found):
                 found = giants
-        height = _usual_height(found.regions)
-        # With nothing found, the writing may be too small to see.
-        better = min(BEST_PX / height if height else min(1.0, 2 * found.scale), thresholds.MOST_ZOOM, most)
-        if better * SMALLEST_PX > found.scale * BEST_PX or height * found.scale > 1.5 * BEST_PX:
+        for _ in range(2):  # writing that is far too large or small is measured badly, so measure again
+            height = _usual_height(found.regions)
+            # With nothing found, the writing may be too small to see.
+            better = min(BEST_PX / height if height else min(1.0, 2 * found.scale), thresholds.MOST_ZOOM, most)
+            if better * SMALLEST_PX < found.scale * BEST_PX and height * found.scale < 1.4 * BEST_PX:
+                break
             found = _combined(self._find_at(view, better), found)
         return found
 

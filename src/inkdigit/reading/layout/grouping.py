@@ -79,7 +79,9 @@ def regrouped(table: Table, *, is_ruled: bool) -> Table:
     teeth = set() if is_bare_grid else set(_teeth(table))
     for index, wall in enumerate(table.walls[1:-1], 1):
         crossing = sum(_crosses(item, wall) for row in rows for item in row)
-        parted = sum(one.x < wall < other.x and _are_parts(one, other) for row in rows for one, other in pairwise(row))
+        # Two longer numbers side by side say more than two digits do.
+        pairs = [pair for row in rows for pair in pairwise(row) if pair[0].x < wall < pair[1].x and _are_parts(*pair)]
+        parted = sum(1 if all(one.is_lone_digit for one in pair) else 4 for pair in pairs)
         is_in_a_grid = is_ruled and _alike_columns(table.walls, index) > thresholds.MOST_BOXES
         if wall in teeth or (crossing > max(2, parted) and not is_in_a_grid):
             walls.remove(wall)
@@ -111,7 +113,7 @@ def _are_parts(first: Placed, second: Placed) -> bool:
     is_alike = (
         first.is_number
         and second.is_number
-        and abs(first.region.printed - second.region.printed) < thresholds.SURE_KIND
+        and (first.is_handwritten == second.is_handwritten or 0.8 < first.height / second.height < 1.25)
     )
     is_near = (
         abs(first.y - second.y) < thresholds.SAME_LINE * height
@@ -136,38 +138,36 @@ def _whole(parts: Line, *, is_sure: bool) -> Placed:
 
 
 def _teeth(table: Table) -> Iterator[float]:
-    """Yield the walls between narrow columns of lone digits that have no headings: a tally's few, or one row's many."""
-    columns = list(zip(*map(table.cells, table.rows), strict=True))
+    """Yield the walls between columns of lone digits that have no headings: the few of a tally, or one row's many."""
+    grid = [table.cells(row) for row in table.rows]
 
-    def holds_boxes(index: int) -> bool:
-        width = table.walls[index + 1] - table.walls[index]
-        items = [
-            item
-            for cell in columns[index]
-            for item in cell
-            if item.is_solid and item.width < width and item.region.printed < thresholds.NEEDS_NO_CHECK
+    def rows_across(wall: int) -> list[int]:
+        """Return the rows in which a lone digit stands on each side of a wall, if most rows with numbers are so."""
+        pairs = [
+            (index, cells[wall - 1][-1], cells[wall][0])
+            for index, cells in enumerate(grid)
+            if cells[wall - 1] and cells[wall]
         ]
-        heights = [
-            item.height for item in items if item.is_lone_digit and item.width < thresholds.BOXED_DIGIT * item.height
+        pairs = [
+            (index, *pair)
+            for index, *pair in pairs
+            if all(one.is_number for one in pair) and any(one.is_handwritten for one in pair)
         ]
-        return len(heights) > 0.7 * len(items) and width < (thresholds.FARTHEST_PART + 1) * median(heights)
-
-    for are_boxes, group in groupby(range(len(columns)), holds_boxes):
-        run = list(group)
-        rows = list(zip(*(columns[index] for index in run), strict=True))
-        filled = [
+        rows = [
             index
-            for index, cells in enumerate(rows)
-            if 2 * sum(any(item.is_lone_digit for item in cell) for cell in cells) > len(run)
+            for index, *pair in pairs
+            if _are_parts(*pair) and all(one.width < thresholds.BOXED_DIGIT * one.height for one in pair)
         ]
-        is_a_tally = len(run) <= thresholds.MOST_BOXES and len(filled) > 1
-        is_a_comb = len(run) > thresholds.MOST_BOXES and len(filled) == 1
-        if (
-            are_boxes
-            and (is_a_tally or is_a_comb)
-            and not any(sum(map(bool, cells)) > 0.7 * len(run) for cells in rows[: filled[0]])
-        ):
-            yield from (table.walls[index] for index in run[1:])
+        return rows if len(rows) > 0.7 * len(pairs) else []
+
+    across = {wall: rows_across(wall) for wall in range(1, len(table.walls) - 1)}
+    for are_teeth, group in groupby(across, lambda wall: bool(across[wall])):
+        run = list(group)
+        filled = {row for wall in run for row in across[wall]}
+        if are_teeth and (len(run) < thresholds.MOST_BOXES) == (len(filled) > 1):
+            above = (cells[run[0] - 1 : run[-1] + 1] for cells in grid[: min(filled)])
+            if not any(sum(map(bool, cells)) > 0.7 * len(cells) for cells in above):
+                yield from (table.walls[wall] for wall in run)
 
 
 def _alike_columns(walls: list[float], index: int) -> int:

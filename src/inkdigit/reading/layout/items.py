@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from inkdigit.reading.detection.regions import Region
-from inkdigit.reading.thresholds import LONE_DIGIT, NEEDS_NO_CHECK, SOLID_PRESENCE
+from inkdigit.reading.thresholds import LONE_DIGIT, SOLID_PRESENCE
 
 
 class Grouping(NamedTuple):
@@ -46,4 +46,4 @@ class Placed(NamedTuple):
 
     @property
     def is_lone_digit(self) -> bool:
-        return self.is_number and self.region.printed < NEEDS_NO_CHECK and self.width < LONE_DIGIT * self.height
+        return self.is_number and self.width < LONE_DIGIT * self.height

@@ -145,6 +145,6 @@ def _unruled_walls(table: Table) -> Iterator[float]:
         are_spaced_digits = all(len(cell) <= MOST_BOXES for cell in several) and sum(
             all(item.is_lone_digit for item in cell) for cell in several
         ) > 0.5 * len(several)
-        if len(several) >= max(3, 0.6 * len(filled)) and not are_spaced_digits:
-            columns = columns_of(item for cell in filled for item in cell)
-            yield from walls_between([column for column in columns if len(column) >= 0.4 * len(filled)])
+        if len(several) >= max(3, 0.3 * len(filled)) and not are_spaced_digits:
+            columns = columns_of(item for cell in several for item in cell)
+            yield from walls_between([column for column in columns if len(column) >= 0.6 * len(several)])

@@ -64,10 +64,23 @@ def arrange(findings: Findings) -> list[Spot]:
     tables = [regrouped(like_their_peers(table), is_ruled=table in ruled) for table in ruled + unruled]
     tables.sort(key=lambda table: (round(table.rows[0].top / unit / 3), table.walls[0]))
 
-    lines = [(level_of(line), list(_spots(findings, line))) for line in lines_of(_outside(unruled, items))]
+    lines: list[tuple[float, list[Spot]]] = []
+    loose = _outside(unruled, items)
     for number, table in enumerate(tables, 1):
-        # Tables that stand side by side are read one after the other.
-        lines += [(table.rows[0].top, row) for row in _table_rows(findings, flattening, number, table)]
+        for row, spots in zip(table.rows, _table_rows(findings, flattening, number, table), strict=True):
+            # What stands beside a row is read with it. Tables that stand side by side are read one after the other.
+            beside = [item for item in loose if row.top < item.y < row.bottom]
+            loose = [item for item in loose if not row.top < item.y < row.bottom]
+            others = [
+                (item.x, spot)
+                for line in lines_of(beside)
+                for item, spot in zip(line, _spots(findings, line), strict=True)
+            ]
+            before, after = (
+                [spot for x, spot in others if (x < table.walls[0]) == is_before] for is_before in (True, False)
+            )
+            lines.append((table.rows[0].top, before + spots + after))
+    lines += [(level_of(line), list(_spots(findings, line))) for line in lines_of(loose)]
     ordered = sorted(lines, key=lambda entry: entry[0])
     return [replace(spot, line=number) for number, (_, spots) in enumerate(ordered, 1) for spot in spots]
 
