@@ -109,10 +109,14 @@ def _empty_cell(findings: Findings, reading: Reading, rules: Rules | None, max_e
     evidence = reading.evidence
     if evidence is None:
         return Result(status="blank", confidence=thresholds.BARE)
-    is_legible = evidence.text not in ("", NOT_A_DIGIT) and evidence.probability(evidence.text) > 0.5
-    missed = (1 - evidence.probability("")) * min(1.0, 0.005 + 2 * findings.strongest(reading.spot.crop))
-    if not is_legible:
+    has_ink = 1 - evidence.probability("")
+    missed = has_ink * min(1.0, 0.005 + 2 * findings.strongest(reading.spot.crop))
+    # Strokes that reach in from the next cell read as something too, but seldom as one clear thing.
+    is_legible = bool(evidence.text) and evidence.probability(evidence.text) > 0.5
+    if not is_legible and missed < 0.5:
         return Result(status="blank", confidence=min(thresholds.BARE, 1 - missed))
+    if NOT_A_DIGIT in evidence.text and not has_value(evidence.text):
+        return Result(status="word", confidence=has_ink, writing=evidence.writing)
     return judge(evidence.doubted(0.5, "it may be empty"), rules, min(max_error, 0.4))
 
 

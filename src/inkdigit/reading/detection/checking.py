@@ -104,6 +104,6 @@ def _checked(view: View, region: Region, recogniser: Recogniser) -> Iterator[Reg
         return
     number = pooled(region.number, chance_of_a_number(evidence))
     # Weak ink must read as something, and the weaker it is, the more clearly.
-    legible = evidence.probability(evidence.text) if evidence.text else 0.0
+    legible = evidence.probability(evidence.text) if number > 0.5 and evidence.text else 1 - evidence.probability("")
     if region.presence + thresholds.LEGIBILITY_WEIGHT * legible**2 > thresholds.KEPT:
         yield replace(region, number=number, mark=min(region.mark, 1 - number), printed=printed)

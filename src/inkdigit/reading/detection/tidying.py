@@ -6,7 +6,7 @@ from statistics import fmean
 import numpy as np
 
 from inkdigit.reading.detection.regions import Region
-from inkdigit.reading.thresholds import CLEAR_PRESENCE, CORE, OVERLAP
+from inkdigit.reading.thresholds import CLEAR_PRESENCE, CORE, OVERLAP, SURE_KIND
 
 
 def tidied(regions: list[Region]) -> list[Region]:
@@ -32,7 +32,7 @@ def _united(main: Region, other: Region) -> Region | None:
     across = min(main.right, other.right) - max(main.left, other.left)
     down = min((main.height + other.height) / 2 - step, main.height, other.height)
     covered = across * down / min(main.width * main.height, other.width * other.height)
-    is_alike = (main.number > 0.5) == (other.number > 0.5) and (main.printed > 0.5) == (other.printed > 0.5)
+    is_alike = (main.number > 0.5) == (other.number > 0.5) and abs(main.printed - other.printed) < SURE_KIND
     is_level = step < 0.4 * main.height and other.height > 0.6 * main.height
     if is_level and other.presence > CORE and (covered > 0.5 or (is_alike and across > OVERLAP * main.height)):
         return main.joined(other)

@@ -166,8 +166,12 @@ def _teeth(table: Table) -> Iterator[float]:
         filled = {row for wall in run for row in across[wall]}
         if are_teeth and (len(run) < thresholds.MOST_BOXES) == (len(filled) > 1):
             above = (cells[run[0] - 1 : run[-1] + 1] for cells in grid[: min(filled)])
-            if not any(sum(map(bool, cells)) > 0.7 * len(cells) for cells in above):
+            if not any(sum(map(_is_a_heading, cells)) > 0.7 * len(cells) for cells in above):
                 yield from (table.walls[wall] for wall in run)
+
+
+def _is_a_heading(cell: Line) -> bool:
+    return any(not (item.is_number and item.is_handwritten) for item in cell)
 
 
 def _alike_columns(walls: list[float], index: int) -> int:
