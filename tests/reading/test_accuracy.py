@@ -1,4 +1,4 @@
-"""Floors on frozen fields and pages. They lie just under what the reader scores, so that a loss of a few points fails."""
+"""Floors on frozen fields and pages, just under what the reader scores, so that a loss of a few points fails."""
 
 import json
 from pathlib import Path

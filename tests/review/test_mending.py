@@ -14,7 +14,7 @@ from inkdigit.review import headings, mending
 from inkdigit.review.export import export_labelled, export_table
 from inkdigit.review.geometry import Patch
 from inkdigit.review.job import Job
-from inkdigit.review.sheets import Cell
+from inkdigit.review.sheets import GridCell
 from review import pile
 
 MISSED = Patch(complex(296, 251), 120, 70, 0)  # around the 31 in row 2, column 2
@@ -88,7 +88,7 @@ def test_column_names_pass_to_tables_of_the_same_width_and_head_the_export(logbo
     assert firsts == ["day", "178", "9", "12", "week", "178", "9", "12"]
 
 
-CELLS = st.builds(Cell, st.just(""), st.just(1), st.integers(1, 4), st.integers(1, 4))
+CELLS = st.builds(GridCell, st.just(""), st.just(1), st.integers(1, 4), st.integers(1, 4))
 STEPS = st.tuples(st.sampled_from(["delete", "move", "fill", "correct"]), st.integers(0, 20), CELLS)
 
 

@@ -59,7 +59,7 @@ def command(
     ] = None,
     rows: Annotated[
         Literal["field", "sheet", "grid"],
-        Option(help="A row a number, a row a sheet of a form, or ruled tables as grids.", rich_help_panel=_OUTPUT),
+        Option(help="A row a number, a row a sheet of a form, or tables as grids.", rich_help_panel=_OUTPUT),
     ] = "field",
     overlay: Annotated[
         Path | None, Option(metavar="DIR", help="Save each page with its readings drawn on.", rich_help_panel=_OUTPUT)

@@ -36,7 +36,7 @@ class WrongPageError(InkdigitError):
     """The page is not the template's form, or cannot be laid on it in just one way."""
 
 
-class Warp(NamedTuple):
+class PageWarp(NamedTuple):
     """Takes points of the reference to the page: a perspective, bent as the landmarks around each point have moved."""
 
     matrix: Matrix
@@ -55,7 +55,7 @@ class Placement(NamedTuple):
     corners: list[Points | None]
     is_sure: bool  # if not, this may be a sister form, or the form a row off
     share_found: float  # of the landmarks in view
-    warp: Warp
+    warp: PageWarp
 
 
 class _Fit(NamedTuple):
@@ -201,7 +201,7 @@ class Aligner:
         """Move each corner as the landmarks around it have moved."""
         corners, (matrix, likeness, in_view) = self._corners.reshape(-1, 2), bend.fit
         nearness = _nearness(self._fine, corners)
-        warp = Warp(to_page @ matrix, self._fine, bend.shifts, likeness**4)
+        warp = PageWarp(to_page @ matrix, self._fine, bend.shifts, likeness**4)
         shares = _average(likeness[:, None] > 0, nearness * in_view).reshape(-1, 4).mean(axis=1)
         is_backed = shares >= _MIN_SHARE_NEAR_FIELD
         needed = _SURE_SHARE_OF_BLANK if self._is_blank else _SURE_SHARE_OF_FILLED

@@ -80,7 +80,7 @@ def load_examples(folder: Path) -> list[Example]:
     return examples
 
 
-class Scores(NamedTuple):
+class ReadingScores(NamedTuple):
     """For each example: the raw probability of its reading, whether that is right, and its signs of doubt."""
 
     probabilities: list[float]
@@ -88,9 +88,9 @@ class Scores(NamedTuple):
     signs: list[Signs]
 
 
-def score(recogniser: Recogniser, examples: Sequence[Example], convention: Convention) -> Scores:
+def score(recogniser: Recogniser, examples: Sequence[Example], convention: Convention) -> ReadingScores:
     """Read the examples, and compare by value. A label can vouch only for the kinds of symbol that it may hold."""
-    scores = Scores([], [], [])
+    scores = ReadingScores([], [], [])
     for picture, label in examples:
         evidence = recogniser.examine(picture)
         if convention.omits_marks:

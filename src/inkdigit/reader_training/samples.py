@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from inkdigit.reader_training.generator.bank import GlyphBank, load_glyphs
 from inkdigit.reader_training.generator.crops import crops
-from inkdigit.reader_training.generator.fields import Field, draw_field
+from inkdigit.reader_training.generator.fields import LabelledCrop, draw_field
 from inkdigit.reader_training.generator.pages import draw_page
 from inkdigit.reader_training.generator.strings import load_strings
 from inkdigit.reading.framing import (
@@ -45,7 +45,7 @@ def bank_of(glyphs: Path) -> GlyphBank:
 
 
 @cache
-def _real_fields(folder: Path) -> tuple[list[Field], list[Field]]:
+def _real_fields(folder: Path) -> tuple[list[LabelledCrop], list[LabelledCrop]]:
     """Return the real numbers with their extents, and the real words."""
     numbers, words = [], []
     for picture, label, _, _ in load_strings(folder):
@@ -54,9 +54,9 @@ def _real_fields(folder: Path) -> tuple[list[Field], list[Field]]:
             left, top, width, height = (
                 np.array(cv2.boundingRect(np.any(pieces, axis=0).view(np.uint8))) * len(picture) / len(pieces[0])
             )
-            numbers.append(Field(picture, label, (left, top, left + width, top + height)))
+            numbers.append(LabelledCrop(picture, label, (left, top, left + width, top + height)))
         else:
-            (words if label == NOT_A_DIGIT else numbers).append(Field(picture, label))
+            (words if label == NOT_A_DIGIT else numbers).append(LabelledCrop(picture, label))
     return numbers, words
 
 
@@ -69,7 +69,7 @@ def field_chunk(glyphs: Path, strings: Path, seed: str) -> Chunk:
     return pack_fields([*fields, *(draw_field(bank_of(glyphs), rng) for _ in range(DRAWN_FIELDS))], rng)
 
 
-def varied(real: Field, rng: Random) -> Field:
+def varied(real: LabelledCrop, rng: Random) -> LabelledCrop:
     """Return a real crop that is framed, tilted and inked a little differently."""
     picture, label, (left, top, right, bottom), _ = real
     height, width = picture.shape
@@ -82,10 +82,10 @@ def varied(real: Field, rng: Random) -> Field:
     if rng.random() < 0.3:
         rework = rng.choice((cv2.erode, cv2.erode, cv2.dilate))
         shifted = cv2.addWeighted(shifted, 0.5, rework(shifted, np.ones((2, 2), np.uint8)), 0.5, 0)
-    return Field(np.asarray(shifted), label, (left + before, top + above, right + before, bottom + above))
+    return LabelledCrop(np.asarray(shifted), label, (left + before, top + above, right + before, bottom + above))
 
 
-def pack_fields(fields: Iterable[Field], rng: Random) -> Chunk:
+def pack_fields(fields: Iterable[LabelledCrop], rng: Random) -> Chunk:
     """Return pictures, labels (padded with 0) and the writing's top, bottom and kind, grouped by width."""
     groups = defaultdict(list)
     for picture, label, (_, top, _, bottom), is_printed in fields:

@@ -22,7 +22,7 @@ from inkdigit.reader_training.engine import fit
 from inkdigit.reader_training.examples import Convention, Example, load_examples, score
 from inkdigit.reader_training.feed import batches
 from inkdigit.reader_training.generator.bank import GlyphBank
-from inkdigit.reader_training.generator.fields import Field, draw_field
+from inkdigit.reader_training.generator.fields import LabelledCrop, draw_field
 from inkdigit.reader_training.generator.sources import bundled_glyphs
 from inkdigit.reader_training.losses import distillation_loss, field_loss
 from inkdigit.reader_training.samples import pack_fields, varied
@@ -142,10 +142,12 @@ def _trained(
     rng, digits = Random(seed), load_dataset("mnist").train.take(slice(min(3000, 5 * steps)))
     bank = GlyphBank(bundled_glyphs(digits.images, digits.labels), shape_copies=10)
 
-    def fed(fields: Iterator[Field], pixels: int) -> Iterator[list[Tensor]]:
+    def fed(fields: Iterator[LabelledCrop], pixels: int) -> Iterator[list[Tensor]]:
         return batches((pack_fields(islice(fields, 32), rng) for _ in count()), pixels, 1.0, device)
 
-    own = fed((varied(Field(*one), rng) for _ in count() for one in rng.sample(examples, len(examples))), BATCH_PIXELS)
+    own = fed(
+        (varied(LabelledCrop(*one), rng) for _ in count() for one in rng.sample(examples, len(examples))), BATCH_PIXELS
+    )
     generated = fed((draw_field(bank, rng) for _ in count()), BATCH_PIXELS * 3 // 4)
     original = original.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     network = copy.deepcopy(original)

@@ -1,4 +1,4 @@
-"""Arranges results as a table: a row a field, a row a sheet, or each ruled table as a grid."""
+"""Arranges results as a table: a row a field, a row a sheet, or each table as a grid."""
 
 import json
 from collections import defaultdict

@@ -25,7 +25,7 @@ class Reading(NamedTuple):
 
 
 def with_columns_heard(readings: list[Reading]) -> list[Reading]:
-    """Return the readings with their columns' evidence. Only the form counts, so no digit is drawn to its neighbours'."""
+    """Return the readings with their columns' evidence. Only the form counts, and never the digits."""
     columns = defaultdict(list)
     for index, (spot, evidence, _) in enumerate(readings):
         if (

@@ -1,6 +1,6 @@
 """The reader: pictures in, calibrated results out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -10,7 +10,7 @@ from PIL import Image
 from inkdigit.core.errors import InkdigitError, UsageError
 from inkdigit.core.images import Grey, Source
 from inkdigit.core.model_file import Model
-from inkdigit.reading.batches import read_sources
+from inkdigit.reading.batches import Sources, read_sources
 from inkdigit.reading.detection.detector import Detector
 from inkdigit.reading.pipeline import Pipeline
 from inkdigit.reading.recognition.digitwise import DigitwiseReader
@@ -76,7 +76,7 @@ class Reader:
         """Return the results of a picture, PDF or folder, in reading order. A bad file gives a `failed` result."""
         return list(self.read_many([source]))
 
-    def read_many(self, sources: Iterable[Source]) -> Iterator[Result]:
+    def read_many(self, sources: Sources) -> Iterator[Result]:
         """Yield the results of many sources in their order, using every core."""
         return read_sources(sources, self.read_page)
 

@@ -9,7 +9,7 @@ from inkdigit.reading.arrangement import by_page
 from inkdigit.reading.results import Alternative, Result, Status
 from inkdigit.review.geometry import Patch, overlaps
 from inkdigit.review.matching import NO_MATCH, Match
-from inkdigit.review.sheets import Cell, cell_at, cell_of, in_cell
+from inkdigit.review.sheets import GridCell, cell_at, cell_of, in_cell
 from inkdigit.review.store import Correction
 
 ILLEGIBLE = "?"
@@ -149,7 +149,7 @@ class Ledger:
             elif correction.kind == "value":
                 value, doubted = correction, None
             elif correction.kind == "move":
-                before, after = Cell(*correction.details["from"]), Cell(*correction.details["to"])
+                before, after = GridCell(*correction.details["from"]), GridCell(*correction.details["to"])
                 if cell_of(row) == before:
                     row = in_cell(row, after)
                 elif cell_of(row) != after:  # the table has been numbered differently since

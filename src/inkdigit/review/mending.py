@@ -16,7 +16,7 @@ from inkdigit.review.checks import as_meant
 from inkdigit.review.geometry import Patch, overlaps
 from inkdigit.review.job import Change, Job
 from inkdigit.review.pictures import cut
-from inkdigit.review.sheets import Cell, cell_at, cell_of, in_cell
+from inkdigit.review.sheets import GridCell, cell_at, cell_of, in_cell
 
 if TYPE_CHECKING:
     from inkdigit.reading.reader import Reader
@@ -34,7 +34,7 @@ def add(job: Job, position: int, patch: Patch, reader: "Reader") -> int:
         raise UsageError(f"this is the box of {covered.field}; click it, and type its value")
     names = (f"added {number}" for number in range(1, len(others) + 2))
     name = next(name for name in names if all(row.field != name for row in others))
-    return _replace(job, position, [], [(patch, Cell(name))], reader)
+    return _replace(job, position, [], [(patch, GridCell(name))], reader)
 
 
 def delete(job: Job, position: int) -> int:
@@ -61,7 +61,7 @@ def join(job: Job, position: int, other: int, reader: "Reader") -> int:
     return _replace(job, position, [position, other], [(whole, cell_of(first if first.table else second))], reader)
 
 
-def move(job: Job, position: int, target: Cell) -> int:
+def move(job: Job, position: int, target: GridCell) -> int:
     """File a value under another cell. A value that is there already takes its old place."""
     sheet, source = job.sheet(position), cell_of(job.entry(position).read)
     if not target.field:
@@ -79,7 +79,7 @@ def move(job: Job, position: int, target: Cell) -> int:
     return position
 
 
-def cell_with(job: Job, position: int, other: int) -> Cell:
+def cell_with(job: Job, position: int, other: int) -> GridCell:
     """Return the cell or field that holds `other`, a row on the sheet of `position`."""
     entry = job.sheet(position).get(other)
     if entry is None or not (entry.read.field or entry.read.table):
@@ -87,7 +87,7 @@ def cell_with(job: Job, position: int, other: int) -> Cell:
     return cell_of(entry.read)
 
 
-def fill(job: Job, position: int, cell: Cell, text: str) -> int:
+def fill(job: Job, position: int, cell: GridCell, text: str) -> int:
     """Type a value into a cell that has no row, on the sheet of `position`."""
     _check_cell(cell)
     if job.entry(position).read.field or any(cell_of(entry.read) == cell for entry in job.sheet(position).values()):
@@ -103,7 +103,7 @@ def confirm(job: Job, positions: Sequence[int]) -> None:
         job.apply(changes)
 
 
-def _replace(job: Job, position: int, old: list[int], new: list[tuple[Patch, Cell]], reader: "Reader") -> int:
+def _replace(job: Job, position: int, old: list[int], new: list[tuple[Patch, GridCell]], reader: "Reader") -> int:
     """Delete the rows `old` and any empty ones in the new cells, and add the `new` ones."""
     cells = {cell for _, cell in new if cell.table}
     sheet = job.sheet(position)
@@ -148,6 +148,6 @@ def _loose_row(job: Job, position: int) -> Result:
     return entry.read
 
 
-def _check_cell(cell: Cell) -> None:
+def _check_cell(cell: GridCell) -> None:
     if cell.field or not all(type(number) is int and 1 <= number <= MAX_CELL_NUMBER for number in cell[1:]):
         raise UsageError(f"tables, rows and columns count from 1 to the limit of {MAX_CELL_NUMBER:,}")

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from inkdigit.reading.rules import Rules
 
 
-class Loaded(NamedTuple):
+class LoadedRules(NamedTuple):
     """Templates by the `form` of their results, or the rules for every number, or else why there are none."""
 
     forms: dict[str, "Template"]
@@ -40,20 +40,20 @@ class Rulebook:
         return any(_modified_ns(path) != stamp for path, stamp in self._stamps.items())
 
     @cached_property
-    def loaded(self) -> Loaded:
+    def loaded(self) -> LoadedRules:
         """What the results are checked against."""
         try:
             return self._load()
         except (InkdigitError, ValueError) as error:
-            return Loaded({}, [], warning=f"Typed values are not checked against rules or sums: {error}")
+            return LoadedRules({}, [], warning=f"Typed values are not checked against rules or sums: {error}")
 
-    def _load(self) -> Loaded:
+    def _load(self) -> LoadedRules:
         recorded = shlex.split(next((row.read_with for row in self._results if row.read_with), ""))
         options = [(name, value) for name, _, value in (option.partition("=") for option in recorded)]
         max_error = float(dict(options).get("max_error", 0.01))
         fields = {(row.form, row.field) for row in self._results if row.field}
         if not fields:
-            return Loaded({}, [], self._rules(dict(options)), max_error)
+            return LoadedRules({}, [], self._rules(dict(options)), max_error)
         named = [self._folders[0] / value for name, value in options if name == "template"]
         given = [self._template] if self._template and self._template.exists() else []
         nearby = [[path] for folder in dict.fromkeys(self._folders) for path in templates_in(folder)]
@@ -67,7 +67,7 @@ class Rulebook:
             # A template that was named may since have gained or lost a field. One that was found must fit exactly.
             known = {(name, field.name) for name, form in forms.items() for field in form.fields}
             if known == fields or (known & fields and paths in (given, named)):
-                return Loaded(forms, paths, None, max_error)
+                return LoadedRules(forms, paths, None, max_error)
         raise failure
 
     def _forms(self, paths: list[Path]) -> dict[str, "Template"]:

@@ -12,7 +12,7 @@ _DRIFT = 0.05
 _REACH = 0.6  # how far off a neighbour's middle may be, as a share of the larger of the two
 
 
-class Cell(NamedTuple):
+class GridCell(NamedTuple):
     """What a value is filed under: a form's field, a place in a table, both or neither."""
 
     field: str = ""
@@ -21,26 +21,26 @@ class Cell(NamedTuple):
     column: int | None = None
 
 
-def cell_of(row: Result) -> Cell:
+def cell_of(row: Result) -> GridCell:
     """Return what `row` is filed under."""
-    return Cell(row.field, row.table, row.row, row.column)
+    return GridCell(row.field, row.table, row.row, row.column)
 
 
-def in_cell(row: Result, cell: Cell) -> Result:
+def in_cell(row: Result, cell: GridCell) -> Result:
     """Return `row` filed under `cell`."""
     if cell.field != row.field:  # what one field's type and list made of it does not hold in another
         row = replace(row, type="", value="", listed=())
     return replace(row, field=cell.field, table=cell.table, row=cell.row, column=cell.column)
 
 
-def cell_at(patch: Patch, sheet: Sequence[Result]) -> Cell:
+def cell_at(patch: Patch, sheet: Sequence[Result]) -> GridCell:
     """Return the cell of a table in whose row and column `patch` lies, if there is one."""
     cells = [row for row in sheet if row.table and row.box]
     beside = _in_line(patch, cells)
     above = _nearest(patch, cells, lambda offset: offset, lambda one: one.width)
     if beside and above and beside.table == above.table:
-        return Cell("", beside.table, beside.row, above.column)
-    return Cell()
+        return GridCell("", beside.table, beside.row, above.column)
+    return GridCell()
 
 
 def in_reading_order(read: Sequence[Result], placed: Sequence[Result]) -> list[Result]:

@@ -8,7 +8,7 @@ from inkdigit.datasets import Dataset
 from inkdigit.evaluation.figures import Panel, curve_panels, line_figure
 from inkdigit.evaluation.wording import NOTHING
 from inkdigit.models import get_recipe
-from inkdigit.studies.outputs import Output, Picture, Table, mean_fact, mean_text, percent_right, spread
+from inkdigit.studies.outputs import Output, Picture, ReportTable, mean_fact, mean_text, percent_right, spread
 from inkdigit.studies.plan import Plan, Trial
 from inkdigit.studies.published import published
 from inkdigit.studies.store import RunRecord, RunStore
@@ -34,7 +34,7 @@ def trials(plan: Plan) -> Iterator[Trial]:
 
 def report(store: RunStore, data: Dataset) -> Iterator[Output]:
     """Yield the accuracies, the comparison of cost that the abstract promises, and the curves."""
-    yield Table(
+    yield ReportTable(
         "accuracy",
         "Accuracy, %, and loss",
         [_accuracy_row(model, store.runs(model)) for model in MODELS],
@@ -42,7 +42,7 @@ def report(store: RunStore, data: Dataset) -> Iterator[Output]:
         "network, and its other figures for it come from a run that had barely begun to learn: they are no pass marks.",
         headline=True,
     )
-    yield Table(
+    yield ReportTable(
         "cost",
         "Time and memory",
         [_cost_row(model, store.runs(model)) for model in MODELS],

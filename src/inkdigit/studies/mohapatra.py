@@ -10,7 +10,7 @@ from inkdigit.evaluation.figures import Panel, curve_panels, line_figure, roc_fi
 from inkdigit.evaluation.metrics import ClassRates, class_rates
 from inkdigit.models import get_recipe
 from inkdigit.studies import outputs
-from inkdigit.studies.outputs import NOT_RUN, Output, Picture, Table, mean_fact, mean_text, percent_right, spread
+from inkdigit.studies.outputs import NOT_RUN, Output, Picture, ReportTable, mean_fact, mean_text, percent_right, spread
 from inkdigit.studies.plan import Plan, Trial
 from inkdigit.studies.published import published, published_confusion, published_rows
 from inkdigit.studies.store import RunRecord, RunStore
@@ -39,7 +39,7 @@ def trials(plan: Plan) -> Iterator[Trial]:
 
 def report(store: RunStore, data: Dataset) -> Iterator[Output]:
     """Yield the accuracy on each split, Tables III to V, and the curves."""
-    yield Table(
+    yield ReportTable(
         "accuracy",
         "Accuracy on each split, %",
         [_accuracy_row(store, model) for model in MODELS],
@@ -55,8 +55,8 @@ def report(store: RunStore, data: Dataset) -> Iterator[Output]:
     scored = "the whole pool" if on_pool else "the test images"
     note = f"The first run, on {scored}. Published values, on the pool, are in brackets."
     misnamed = " The paper calls the four that it prints TPR, FPR, TNR and FNR."
-    yield Table("table-3", "Table III: rates by class", _rate_rows(confusion), note + misnamed)
-    yield Table(
+    yield ReportTable("table-3", "Table III: rates by class", _rate_rows(confusion), note + misnamed)
+    yield ReportTable(
         "table-4", "Table IV: confusion", outputs.confusion_rows(confusion, published_confusion("mohapatra")), note
     )
     rows = [
@@ -75,7 +75,7 @@ def report(store: RunStore, data: Dataset) -> Iterator[Output]:
         }
         for row in published_rows("mohapatra", table="V")
     ]
-    yield Table("table-5", "Table V: error against other methods, %", rows)
+    yield ReportTable("table-5", "Table V: error against other methods, %", rows)
 
     curves = first.facts["curves"] if first else None
     yield Picture("loss", "Loss of the first run", line_figure(curve_panels(curves)) if curves else None)

@@ -27,7 +27,7 @@ PROTOCOLS = {
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """Rows of text under their column names. The terminal shows a table only if it is a `headline`."""
 
     name: str
@@ -46,10 +46,10 @@ class Picture:
     figure: Figure | None
 
 
-Output = Table | Picture
+Output = ReportTable | Picture
 
 
-def write_outputs(title: str, quick_note: str, outputs: Iterable[Output], store: RunStore) -> list[Table]:
+def write_outputs(title: str, quick_note: str, outputs: Iterable[Output], store: RunStore) -> list[ReportTable]:
     """Write every table and figure, and return the tables. The report shows only the rows that have been run."""
     plan = store.plan
     scale = "reduced" if plan.scale == "quick" else "changed" if plan.settings else "full"
@@ -57,7 +57,7 @@ def write_outputs(title: str, quick_note: str, outputs: Iterable[Output], store:
     page = [f"# {title}{suffix}", *_preamble(quick_note, store)]
     tables, missing = [], []
     for output in outputs:
-        if isinstance(output, Table):
+        if isinstance(output, ReportTable):
             rows = [row | {"Scale": scale, "Protocol": plan.protocol} for row in output.rows]
             write_atomically(store.folder / "tables" / f"{output.name}.csv", _csv(rows))
             if shown := [row for row in output.rows if not any(cell.startswith(NOT_RUN) for cell in row.values())]:

@@ -13,7 +13,6 @@ from inkdigit.evaluation.wording import NOTHING, p_value
 from inkdigit.studies.outputs import (
     Output,
     Picture,
-    Table,
     error_gallery,
     mean_fact,
     percent_right,
@@ -41,7 +40,7 @@ def report(grid: list[Trial], store: RunStore, data: Dataset) -> Iterator[Output
             cells.items(), key=lambda item: -mean([run.facts["validation_accuracy"] or 0 for run in item[1]] or [-1])
         )
     )
-    yield Table(
+    yield ReportTable(
         "accuracy",
         "Accuracy, %",
         [_accuracy_row(*cell, runs) for cell, runs in ranked.items()],
@@ -57,7 +56,7 @@ def report(grid: list[Trial], store: RunStore, data: Dataset) -> Iterator[Output
             "Welch's t-test across seeds, with Holm's correction for the number of rows. It covers the luck of the "
             "seed, not that of the test images."
         )
-        yield Table("tests", f"Test accuracy against {' '.join(first)}, in points", rows, note, headline=True)
+        yield ReportTable("tests", f"Test accuracy against {' '.join(first)}, in points", rows, note, headline=True)
     shown = {" ".join(cell): runs[0].facts["curves"] for cell, runs in list(trained.items())[:MAX_CURVES]}
     panels = [
         Panel("epoch", name.replace("_", " "), lines, log_y=name.endswith("loss"))

@@ -18,7 +18,7 @@ from inkdigit.core.progress import Progress
 from inkdigit.datasets import Dataset
 from inkdigit.models.recipe import NetworkRecipe
 from inkdigit.studies.grids import STUDIES, Selection, load_grid
-from inkdigit.studies.outputs import Table, write_outputs
+from inkdigit.studies.outputs import ReportTable, write_outputs
 from inkdigit.studies.plan import Plan
 from inkdigit.studies.store import Finished, RunRecord, RunStore
 from inkdigit.studies.worker import Training, WorkerOptions, plan_trainings, train, train_on_one_core
@@ -50,7 +50,7 @@ def run_study(
     keep_models: bool = False,
     on_step: Callable[[StudyProgress], None] = lambda _: None,
     progress: Progress | None = None,
-) -> list[Table]:
+) -> list[ReportTable]:
     """Train the runs that `folder` lacks, store each as it ends, and return the tables written from all that it holds.
 
     The plan names a paper's first author, or a TOML file with a study of your own.

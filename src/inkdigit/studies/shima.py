@@ -9,7 +9,7 @@ from inkdigit.evaluation.metrics import Scores
 from inkdigit.evaluation.wording import NOTHING
 from inkdigit.models import get_recipe
 from inkdigit.studies import outputs
-from inkdigit.studies.outputs import NOT_RUN, Output, Picture, Table, mean_fact, mean_text, percent_right, spread
+from inkdigit.studies.outputs import NOT_RUN, Output, Picture, ReportTable, mean_fact, mean_text, percent_right, spread
 from inkdigit.studies.plan import Plan, Trial
 from inkdigit.studies.published import published, published_confusion
 from inkdigit.studies.store import RunRecord, RunStore
@@ -64,7 +64,7 @@ def _fraction_outputs(store: RunStore, model: str, backbone: str, weights: str) 
         for fraction, runs in cells.items()
     ]
     note = f"The weights are `{weights}`. Only BVLC AlexNet's reproduce the paper. Best runs go by test error."
-    yield Table(f"{model}-errors", f"Error of SVMs on {backbone}, %", rows, note, headline=True)
+    yield ReportTable(f"{model}-errors", f"Error of SVMs on {backbone}, %", rows, note, headline=True)
     run = {float(fraction): runs for fraction, runs in cells.items() if runs}
     lines = {
         name: (list(run), [mean(map(error, runs)) for runs in run.values()])
@@ -78,7 +78,7 @@ def _whole_pool_outputs(store: RunStore, data: Dataset, model: str, backbone: st
     runs, split = store.runs(model, WHOLE), outputs.choosing_split(store)
     scores = {run: outputs.scores_on_test(store, run, data) for run in runs}
     best = scores[max(runs, key=lambda run: run.facts[f"{split}_accuracy"] or 0)] if runs else None
-    yield Table(
+    yield ReportTable(
         f"{model}-table-2",
         f"Table II: confusion of the {backbone} run that is best on {split} accuracy",
         _confusion_rows(best),
@@ -101,7 +101,7 @@ def _whole_pool_outputs(store: RunStore, data: Dataset, model: str, backbone: st
         {"Step": step, "Seconds": ours if runs else NOT_RUN, "Published": published("shima", metric=metric)}
         for step, ours, metric in times
     ]
-    yield Table(f"{model}-table-3", f"Table III: times of {backbone}", rows)
+    yield ReportTable(f"{model}-table-3", f"Table III: times of {backbone}", rows)
 
     filters = filter_pictures(store.array(runs[0], "filters")) if runs and runs[0].seed == 0 else ()
     figure = tile_figure([Tile(picture) for picture in filters], 12) if len(filters) else None

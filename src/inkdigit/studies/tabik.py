@@ -14,7 +14,7 @@ from inkdigit.evaluation.metrics import Scores
 from inkdigit.evaluation.wording import NOTHING
 from inkdigit.models import get_recipe
 from inkdigit.studies import outputs
-from inkdigit.studies.outputs import NOT_RUN, Output, Picture, Table, mean_fact, percent_right, spread
+from inkdigit.studies.outputs import NOT_RUN, Output, Picture, ReportTable, mean_fact, percent_right, spread
 from inkdigit.studies.plan import Plan, Trial
 from inkdigit.studies.published import published
 from inkdigit.studies.store import RunRecord, RunStore
@@ -65,7 +65,7 @@ def trials(plan: Plan) -> Iterator[Trial]:
 
 def report(store: RunStore, data: Dataset) -> Iterator[Output]:
     """Yield Tables 7 to 12 and Figures 2 to 5."""
-    yield Table(
+    yield ReportTable(
         "elastic-modes",
         "The three readings of the elastic warp: LeNet's accuracy, %",
         [_elastic_row(store, name, mode) for name in ELASTIC_SETS for mode in ELASTIC_MODELS],
@@ -74,9 +74,9 @@ def report(store: RunStore, data: Dataset) -> Iterator[Output]:
     timing = "Rank is by mean test accuracy. Runs that were stacked on a GPU each count an equal share of its time."
     for number, network in (("7", "LeNet"), ("8", "Network3"), ("9", "DropConnect")):
         rows = [row for model, column in COLUMNS.items() if column.table == number for row in _set_rows(store, model)]
-        yield Table(f"table-{number}", f"Table {number}: {network}'s test accuracy, %", rows, timing, True)
+        yield ReportTable(f"table-{number}", f"Table {number}: {network}'s test accuracy, %", rows, timing, True)
     rows = [_accuracy_cells(store, model, name) for model in LENETS for name in PAPER_SETS]
-    yield Table("table-10", "Table 10: the LeNet variants' test accuracy, %", rows, headline=True)
+    yield ReportTable("table-10", "Table 10: the LeNet variants' test accuracy, %", rows, headline=True)
 
     choice = (
         "Members are the best run of each of the best sets. The paper chose them on test accuracy, which flatters "
@@ -85,9 +85,9 @@ def report(store: RunStore, data: Dataset) -> Iterator[Output]:
     rows = [
         _ensemble_row(store, data, m, n, rule) for m in ("lenet", *LENETS) for n in ENSEMBLE_SIZES for rule in RULES
     ]
-    yield Table("table-11", "Table 11: LeNet ensembles by each rule, test accuracy, %", rows, choice)
+    yield ReportTable("table-11", "Table 11: LeNet ensembles by each rule, test accuracy, %", rows, choice)
     rows = [_ensemble_row(store, data, model, size, "vote") for model in NETWORKS for size in ENSEMBLE_SIZES]
-    yield Table("table-12", "Table 12: ensembles by vote, test accuracy, %", rows, choice, True)
+    yield ReportTable("table-12", "Table 12: ensembles by vote, test accuracy, %", rows, choice, True)
     yield from _preprocessing_pictures(data)
     yield from _error_pictures(store, data)
 

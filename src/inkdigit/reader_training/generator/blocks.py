@@ -6,12 +6,12 @@ import numpy as np
 
 from inkdigit.reader_training.generator import rulings, texts
 from inkdigit.reader_training.generator.ornaments import add_binding, add_ghosts, add_ornaments
-from inkdigit.reader_training.generator.sheet import Piece, Sheet
+from inkdigit.reader_training.generator.sheet import DrawnSheet, Piece
 from inkdigit.reader_training.generator.strokes import OUTLINE, bounds, merge, moved, path, rectangle
 from inkdigit.reader_training.generator.tables import add_table
 
 
-def compose(sheet: Sheet) -> None:
+def compose(sheet: DrawnSheet) -> None:
     """Fill the sheet as a notebook, a form, a table, squared paper or a page with next to nothing on it."""
     rng = sheet.rng
     blocks = (_notes, _sums, _heading, _paragraph, _form_line, add_table, add_ornaments, _space)
@@ -39,7 +39,7 @@ def compose(sheet: Sheet) -> None:
         y = rng.choices(blocks, styles[style])[0](sheet, y) + rng.uniform(0.3, 1.4)
 
 
-def _notes(sheet: Sheet, y: float) -> float:
+def _notes(sheet: DrawnSheet, y: float) -> float:
     """Lines of numbers, of prose with numbers in it, or of lone digits."""
     rng = sheet.rng
     word_share, longest = rng.choice((0, 0, 0.3, 0.6, 0.6, 0.9)), rng.choice((1, 1, 2, 4, 0, 0, 0))
@@ -68,7 +68,7 @@ def _notes(sheet: Sheet, y: float) -> float:
     return y - (leading - 1.3) * size
 
 
-def _sums(sheet: Sheet, y: float) -> float:
+def _sums(sheet: DrawnSheet, y: float) -> float:
     """Arithmetic, whose signs and brackets part the numbers and belong to none."""
     rng = sheet.rng
     pad, leading = rng.choice((0.12, 0.25, 0.5, 0.9)), rng.uniform(1.7, 3)
@@ -110,7 +110,7 @@ def _sums(sheet: Sheet, y: float) -> float:
     return y - leading + 1.3
 
 
-def _heading(sheet: Sheet, y: float) -> float:
+def _heading(sheet: DrawnSheet, y: float) -> float:
     rng = sheet.rng
     size, x = sheet.print_size * rng.uniform(1.1, 3.5), rng.uniform(0.02, 0.3) * sheet.width
     body_type, sheet.type = sheet.type, sheet.display_type
@@ -127,7 +127,7 @@ def _heading(sheet: Sheet, y: float) -> float:
     return y + 1.6 * size
 
 
-def _paragraph(sheet: Sheet, y: float) -> float:
+def _paragraph(sheet: DrawnSheet, y: float) -> float:
     rng, size = sheet.rng, sheet.print_size
     number_share = rng.choice((0.1, 0.3, 0.7))
     for _ in range(rng.randint(1, 4)):
@@ -142,7 +142,7 @@ def _paragraph(sheet: Sheet, y: float) -> float:
     return y
 
 
-def _form_line(sheet: Sheet, y: float) -> float:
+def _form_line(sheet: DrawnSheet, y: float) -> float:
     """Printed labels, each with a line, a box or a comb to fill in."""
     rng, size = sheet.rng, sheet.print_size
     x, above, style = rng.uniform(0.02, 0.15) * sheet.width, rng.random() < 0.25, rng.random()
@@ -159,7 +159,7 @@ def _form_line(sheet: Sheet, y: float) -> float:
     return y + 1.4
 
 
-def _comb(sheet: Sheet, x: float, y: float) -> float:
+def _comb(sheet: DrawnSheet, x: float, y: float) -> float:
     rng = sheet.rng
     count = rng.choice((2, 3, 3, 4, 6, 8, 8, 10, 12, 16))
     length = rng.randint(0, count) if rng.random() < 0.45 else count
@@ -187,7 +187,7 @@ def _comb(sheet: Sheet, x: float, y: float) -> float:
     return x + width
 
 
-def _blank(sheet: Sheet, x: float, y: float, *, boxed: bool) -> float:
+def _blank(sheet: DrawnSheet, x: float, y: float, *, boxed: bool) -> float:
     rng, end = sheet.rng, x + 2
     if rng.random() < 0.88:
         number = texts.date(rng) if rng.random() < 0.2 else None
@@ -201,7 +201,7 @@ def _blank(sheet: Sheet, x: float, y: float, *, boxed: bool) -> float:
     return end
 
 
-def _digit_a_square(sheet: Sheet) -> None:
+def _digit_a_square(sheet: DrawnSheet) -> None:
     """Squared paper, where an empty square parts two numbers."""
     rng = sheet.rng
     pitch = rng.uniform(1.05, 1.9)
@@ -218,5 +218,5 @@ def _digit_a_square(sheet: Sheet) -> None:
                 sheet.put_spaced(symbols, x, y + (pitch - 1) / 2, pitch)
 
 
-def _space(sheet: Sheet, y: float) -> float:
+def _space(sheet: DrawnSheet, y: float) -> float:
     return y + sheet.rng.uniform(0.05, 0.3) * sheet.height

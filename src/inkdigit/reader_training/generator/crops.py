@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 from numpy.typing import NDArray
 
-from inkdigit.reader_training.generator.fields import Field
+from inkdigit.reader_training.generator.fields import LabelledCrop
 from inkdigit.reader_training.generator.pages import Page
 from inkdigit.reading.detection.regions import Region, View
 from inkdigit.reading.recognition.alphabet import NOT_A_DIGIT
@@ -19,7 +19,7 @@ _LEAST_CONTRAST = 22  # grey levels; what no one could read teaches the network 
 _TRIES_FOR_CLUTTER, _MOST_CLUTTER = 40, 5
 
 
-def crops(page: Page, rng: Random) -> Iterator[Field]:
+def crops(page: Page, rng: Random) -> Iterator[LabelledCrop]:
     """Yield a few crops of clutter, and then the page's legible items in random order."""
     view = View(page.picture)
     corners = np.array([item.corners[:, 0] + 1j * item.corners[:, 1] for item in page.items]).reshape(-1, 4)
@@ -45,10 +45,10 @@ def crops(page: Page, rng: Random) -> Iterator[Field]:
         angle = np.angle(heading) + rng.gauss(0, 0.05) * min(1, 2 * height / width)
         picture = view.cut(Region(middle.real, middle.imag, width + sum(margins), height + above + below, angle))
         if np.median(picture) - np.quantile(picture, 0.04) > _LEAST_CONTRAST:
-            yield Field(picture, label, (margins[0], above, margins[0] + width, above + height), item.is_printed)
+            yield LabelledCrop(picture, label, (margins[0], above, margins[0] + width, above + height), item.is_printed)
 
 
-def _clutter(view: View, corners: NDArray[np.complex128], rng: Random) -> Iterator[Field]:
+def _clutter(view: View, corners: NDArray[np.complex128], rng: Random) -> Iterator[LabelledCrop]:
     """Yield crops that hold something and no writing, since the recogniser must be able to overrule the detector."""
     for _ in range(_TRIES_FOR_CLUTTER):
         height = rng.uniform(14, 56)
@@ -63,4 +63,4 @@ def _clutter(view: View, corners: NDArray[np.complex128], rng: Random) -> Iterat
         if not ((across > 2) & (down > 0.2 * np.ptp(corners.imag, axis=1))).any():
             picture = view.cut(Region(x, y, width, height))
             if picture.std() > rng.uniform(2, 24):
-                yield Field(picture, "")
+                yield LabelledCrop(picture, "")

@@ -28,7 +28,7 @@ from inkdigit.reader_training.generator.strokes import (
 )
 
 
-class Field(NamedTuple):
+class LabelledCrop(NamedTuple):
     """A picture, its label, and the left, top, right and bottom of the writing in pixels, which are NaN if unknown."""
 
     picture: NDArray[np.uint8]
@@ -52,7 +52,7 @@ class _Scene:
     ghosts: list[Ink] = field(default_factory=list)  # guides, and what shows through from the back
 
 
-def draw_field(bank: GlyphBank, rng: Random) -> Field:
+def draw_field(bank: GlyphBank, rng: Random) -> LabelledCrop:
     """Return a random field."""
     setting = rng.choices((_cropped, _cell, _boxes), (60, 28, 12))[0]
     hand = Hand(bank, rng, printed=rng.random() < 0.1, squared=setting is _boxes and rng.random() < 0.35)
@@ -194,7 +194,7 @@ def _add_clutter(rng: Random, bank: GlyphBank, hand: Hand, scene: _Scene) -> Non
             scene.strays.append(path([(first - 0.2, y + rng.gauss(0, 0.05)), (last + 0.2, y)]))
 
 
-def _render(rng: Random, scene: _Scene, room: float, is_printed: bool) -> Field:
+def _render(rng: Random, scene: _Scene, room: float, is_printed: bool) -> LabelledCrop:
     """Crowded writing gets a finer pen and a sharper camera, since what no one could read teaches only doubt."""
     left, top, right, bottom = scene.crop
     lowest_px = (8 if is_printed else 12 if scene.loose else 15) / room
@@ -235,4 +235,4 @@ def _render(rng: Random, scene: _Scene, room: float, is_printed: bool) -> Field:
     picture = paper.photograph(rng, reflectance, visible, digit_px * room * 0.85)
     if is_scan and digit_px > 20:  # in black and white
         picture = np.asarray(cv2.threshold(picture, 0, 255, cv2.THRESH_OTSU)[1])
-    return Field(picture, scene.label, bounds(value) if len(value) else (0, 0, shape[1], shape[0]), is_printed)
+    return LabelledCrop(picture, scene.label, bounds(value) if len(value) else (0, 0, shape[1], shape[0]), is_printed)

@@ -7,7 +7,7 @@ import numpy as np
 
 from inkdigit.reader_training.generator import rulings, texts
 from inkdigit.reader_training.generator.marks import scribble
-from inkdigit.reader_training.generator.sheet import Piece, Sheet
+from inkdigit.reader_training.generator.sheet import DrawnSheet, Piece
 from inkdigit.reader_training.generator.strokes import OUTLINE, PEN, Ink, merge, moved, path, projected, rectangle, turn
 
 _ROUND = np.linspace(0, 2 * math.pi, 25)
@@ -19,7 +19,7 @@ def disc(x: float, y: float, radius: float, link: int = OUTLINE) -> Ink:
     return path(np.c_[x + radius * np.cos(_ROUND), y + radius * np.sin(_ROUND)], link)
 
 
-def add_ornaments(sheet: Sheet, y: float) -> float:
+def add_ornaments(sheet: DrawnSheet, y: float) -> float:
     """Add a row of ornaments from `y` down, and return where it ends."""
     rng, x, bottom = sheet.rng, sheet.rng.uniform(0, 0.3) * sheet.width, y
     while x < 0.9 * sheet.width:
@@ -45,7 +45,7 @@ def add_ornaments(sheet: Sheet, y: float) -> float:
     return bottom
 
 
-def add_binding(sheet: Sheet, x: float) -> None:
+def add_binding(sheet: DrawnSheet, x: float) -> None:
     """Add punch holes or staples down the margin at `x`."""
     rng = sheet.rng
     radius, style = rng.uniform(0.25, 1.0), rng.random()
@@ -63,7 +63,7 @@ def add_binding(sheet: Sheet, x: float) -> None:
             )
 
 
-def add_ghosts(sheet: Sheet) -> None:
+def add_ghosts(sheet: DrawnSheet) -> None:
     """Add what is far too faint to be writing: a watermark, the microprint of a cheque, or the other side's text."""
     rng, style = sheet.rng, sheet.rng.random()
     size = rng.uniform(1.2, 4) if style < 0.25 else rng.uniform(0.4, 1.2)
@@ -74,7 +74,7 @@ def add_ghosts(sheet: Sheet) -> None:
             sheet.layers["ghosts"].append(moved(projected(words, view), rng.uniform(0, sheet.width), y))
 
 
-def _symbols(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
+def _symbols(sheet: DrawnSheet, x: float, y: float) -> tuple[float, float]:
     """A row of arrows, triangles or dice."""
     rng = sheet.rng
     size, count = rng.uniform(0.5, 1.5), rng.randint(1, 5)
@@ -88,7 +88,7 @@ def _symbols(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
     return 1.4 * size * count, size
 
 
-def _sideways(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
+def _sideways(sheet: DrawnSheet, x: float, y: float) -> tuple[float, float]:
     """Print that runs up a margin or heads a narrow column."""
     size = sheet.print_size
     ink = sheet.words(8, printed=True).ink if sheet.rng.random() < 0.6 else sheet.type.write(texts.digits(sheet.rng, 6))
@@ -97,7 +97,7 @@ def _sideways(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
     return size, length
 
 
-def _bar_code(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
+def _bar_code(sheet: DrawnSheet, x: float, y: float) -> tuple[float, float]:
     rng = sheet.rng
     edges, height = list(accumulate((rng.uniform(0.05, 0.28) for _ in range(50)), initial=x)), rng.uniform(0.7, 2.5)
     sheet.layers["print"] += [
@@ -106,7 +106,7 @@ def _bar_code(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
     return edges[-1] - x, height
 
 
-def _matrix_code(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
+def _matrix_code(sheet: DrawnSheet, x: float, y: float) -> tuple[float, float]:
     rng = sheet.rng
     unit, count = rng.uniform(0.12, 0.3), rng.randint(12, 20)
     module = rectangle(0, 0, unit, unit, OUTLINE)
@@ -117,7 +117,7 @@ def _matrix_code(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
     return unit * count, unit * count
 
 
-def _logo(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
+def _logo(sheet: DrawnSheet, x: float, y: float) -> tuple[float, float]:
     rng = sheet.rng
     radius, layer = rng.uniform(0.5, 2.8), rng.choice(("print", "fills", "tints"))
     for _ in range(rng.randint(2, 9)):
@@ -132,7 +132,7 @@ def _logo(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
     return 2 * radius, 2 * radius
 
 
-def _stamp(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
+def _stamp(sheet: DrawnSheet, x: float, y: float) -> tuple[float, float]:
     """Letters around a ring, and a word askew across it."""
     rng = sheet.rng
     radius, layer = rng.uniform(1.5, 4), sheet.layers[rng.choice(("stamps", "stamps", "print"))]
@@ -149,7 +149,7 @@ def _stamp(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
     return 2 * radius, rng.uniform(0.6, 2) * radius
 
 
-def _bubbles(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
+def _bubbles(sheet: DrawnSheet, x: float, y: float) -> tuple[float, float]:
     rng = sheet.rng
     radius, columns, rows = rng.uniform(0.25, 0.6), rng.randint(3, 11), rng.randint(1, 8)
     pitch, symbols = radius * rng.uniform(2.4, 3.6), rng.choice(("", "ABCDEFGHI", "012345678"))
@@ -173,7 +173,7 @@ def _bubbles(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
     return columns * pitch, rows * pitch
 
 
-def _tick_boxes(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
+def _tick_boxes(sheet: DrawnSheet, x: float, y: float) -> tuple[float, float]:
     rng = sheet.rng
     side, rows, end = rng.uniform(0.5, 1.4), rng.randint(1, 4), x
     box = rectangle(0, 0, 1, 1) if rng.random() < 0.6 else disc(0.5, 0.5, 0.5, PEN)
@@ -187,7 +187,7 @@ def _tick_boxes(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
     return end - x, 1.7 * side * rows
 
 
-def _signature(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
+def _signature(sheet: DrawnSheet, x: float, y: float) -> tuple[float, float]:
     rng = sheet.rng
     name, size = sheet.words(5, most=1).ink, rng.uniform(0.9, 1.8)
     width = float(np.ptp(name[:, 0]))
@@ -197,7 +197,7 @@ def _signature(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
     return 1.2 * size * width, 1.5 * size
 
 
-def _block(sheet: Sheet, x: float, y: float) -> tuple[float, float]:
+def _block(sheet: DrawnSheet, x: float, y: float) -> tuple[float, float]:
     """A timing mark, a colour bar, or a patch over something private."""
     rng = sheet.rng
     width, height = rng.choice((rng.uniform(0.4, 1.5), rng.uniform(2, 12))), rng.uniform(0.25, 2)

@@ -12,7 +12,7 @@ from inkdigit.reader_training.generator import paper
 from inkdigit.reader_training.generator.bank import GlyphBank
 from inkdigit.reader_training.generator.blocks import compose
 from inkdigit.reader_training.generator.ink import Canvas, Pen
-from inkdigit.reader_training.generator.sheet import Item, Sheet
+from inkdigit.reader_training.generator.sheet import DrawnSheet, Item
 from inkdigit.reader_training.generator.strokes import (
     OUTLINE,
     PEN,
@@ -38,7 +38,7 @@ class Page(NamedTuple):
 class _Camera:
     """Takes a sheet's ink to pixels, through a perspective and the curl of the paper."""
 
-    def __init__(self, rng: Random, sheet: Sheet, digit_px: float, side_px: int) -> None:
+    def __init__(self, rng: Random, sheet: DrawnSheet, digit_px: float, side_px: int) -> None:
         self.shape = (side_px, side_px)
         self._view = _viewpoint(rng, sheet.width, sheet.height, digit_px, side_px)
         self._curl = [(rng.uniform(0, 0.012) * side_px, rng.uniform(2, 7) / side_px, rng.uniform(0, 6)) for _ in "xy"]
@@ -81,7 +81,7 @@ def draw_page(bank: GlyphBank, rng: Random, side_px: int) -> Page:
     digit_px = min(80.0, max(8.5, rng.lognormvariate(math.log(19), 0.38)))
     on_desk = rng.random() < 0.3
     width, height = (side_px / digit_px * rng.uniform(*((0.5, 1) if on_desk else (1.05, 1.2))) for _ in range(2))
-    sheet = Sheet(bank, rng, width, height, 4.5 / digit_px)
+    sheet = DrawnSheet(bank, rng, width, height, 4.5 / digit_px)
     compose(sheet)
     camera = _Camera(rng, sheet, digit_px, side_px)
     contrast = rng.uniform(0.45, 0.95) if rng.random() < 0.72 else rng.uniform(0.22, 0.45)
@@ -109,7 +109,7 @@ def draw_page(bank: GlyphBank, rng: Random, side_px: int) -> Page:
 
 
 def _reflectance(
-    rng: Random, sheet: Sheet, camera: _Camera, pen: Pen, contrast: float, visible: float, digit_px: float
+    rng: Random, sheet: DrawnSheet, camera: _Camera, pen: Pen, contrast: float, visible: float, digit_px: float
 ) -> Canvas:
     """Lay the sheet's layers over each other."""
     layers, rule_px = sheet.layers, max(0.3, digit_px * rng.uniform(0.01, 0.055))

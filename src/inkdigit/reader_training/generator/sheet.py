@@ -47,7 +47,7 @@ class Item(NamedTuple):
     label: str | None = None
 
 
-class Sheet:
+class DrawnSheet:
     """Holds the ink by what laid it down, the writers and typefaces of the sheet, and the places of its items."""
 
     def __init__(self, bank: GlyphBank, rng: Random, width: float, height: float, smallest: float) -> None:

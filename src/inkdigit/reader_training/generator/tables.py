@@ -9,7 +9,7 @@ import numpy as np
 from inkdigit.reader_training.generator import rulings, texts
 from inkdigit.reader_training.generator.marks import no_mark
 from inkdigit.reader_training.generator.ornaments import disc
-from inkdigit.reader_training.generator.sheet import Bounds, Piece, Sheet
+from inkdigit.reader_training.generator.sheet import Bounds, DrawnSheet, Piece
 from inkdigit.reader_training.generator.strokes import OUTLINE, Ink, bounds, merge, moved, path, rectangle
 
 
@@ -24,7 +24,7 @@ class _Column:
     filler: str = " "
 
 
-def add_table(sheet: Sheet, y: float) -> float:
+def add_table(sheet: DrawnSheet, y: float) -> float:
     """Add a table from `y` down, and return where it ends."""
     rng = sheet.rng
     ruling = rng.choices(("full", "boxes", "columns", "rows", "none"), (52, 5, 17, 7, 19))[0]
@@ -66,7 +66,7 @@ def add_table(sheet: Sheet, y: float) -> float:
     return ys[-1]
 
 
-def _columns(sheet: Sheet, ruling: str) -> list[_Column]:
+def _columns(sheet: DrawnSheet, ruling: str) -> list[_Column]:
     rng = sheet.rng
     is_walled = ruling in ("full", "boxes", "columns")
     spare = (
@@ -110,7 +110,7 @@ def _grid_columns(rng: Random, row_height: float) -> list[_Column]:
     return label + [_Column("numbers", width, 0.5, score, rng.choice((0.5, 0.9, 1, 1)))] * rng.randint(6, 18)
 
 
-def _given(sheet: Sheet, left: float, top: float, right: float, bottom: float, has_heading: bool) -> bool:
+def _given(sheet: DrawnSheet, left: float, top: float, right: float, bottom: float, has_heading: bool) -> bool:
     """Print a digit in some cells of a grid that has no heading, as a puzzle does."""
     is_given = not has_heading and sheet.rng.random() < 0.3
     if is_given:
@@ -119,7 +119,7 @@ def _given(sheet: Sheet, left: float, top: float, right: float, bottom: float, h
     return is_given
 
 
-def _rule(sheet: Sheet, ruling: str, xs: list[float], ys: list[float], *, by_hand: bool) -> None:
+def _rule(sheet: DrawnSheet, ruling: str, xs: list[float], ys: list[float], *, by_hand: bool) -> None:
     rng = sheet.rng
     layer = "pen" if by_hand else rng.choices(("rules", "fine rules"), (80, 20))[0]
     if ruling == "boxes":
@@ -147,7 +147,7 @@ def _freehand(rng: Random, start: tuple[float, float], end: tuple[float, float])
     return path(points + np.cumsum([(rng.gauss(0, 0.035), rng.gauss(0, 0.035)) for _ in points], axis=0))
 
 
-def _head(sheet: Sheet, xs: list[float], top: float, bottom: float, *, by_hand: bool, numbered: bool) -> None:
+def _head(sheet: DrawnSheet, xs: list[float], top: float, bottom: float, *, by_hand: bool, numbered: bool) -> None:
     rng, layer = sheet.rng, ""
     if not by_hand and rng.random() < 0.3:
         layer = rng.choice(("", "reversed"))
@@ -164,7 +164,7 @@ def _head(sheet: Sheet, xs: list[float], top: float, bottom: float, *, by_hand: 
             sheet.put_in(piece, (left, top + line * step, right, top + (line + 1) * step), size, 0.5, layer)
 
 
-def _fill(sheet: Sheet, column: _Column, cell: Bounds, size: float, row: int) -> None:
+def _fill(sheet: DrawnSheet, column: _Column, cell: Bounds, size: float, row: int) -> None:
     rng = sheet.rng
     left, top, right, bottom = cell
     if column.boxes:

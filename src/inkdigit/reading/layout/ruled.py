@@ -10,7 +10,7 @@ import numpy as np
 from inkdigit.reading.layout.items import Placed
 from inkdigit.reading.layout.lines import Line, columns_of, lines_of, row_lines
 from inkdigit.reading.layout.rulings import Rule, boundaries
-from inkdigit.reading.layout.tables import Row, Table, groups_of, rows_of, walls_between
+from inkdigit.reading.layout.tables import Table, TableRow, groups_of, rows_of, walls_between
 from inkdigit.reading.thresholds import (
     COLUMN_RULE_SHARE,
     MOST_BOXES,
@@ -101,7 +101,7 @@ def _table(edges: list[float], level: list[Rule], plumb: list[Rule], items: list
         if walls[0] < item.x < walls[-1]:
             bands[bisect(edges, item.y) - 1].append(item)
     usual = median_low(lower - upper for upper, lower in pairwise(edges))
-    rows: list[Row] = []
+    rows: list[TableRow] = []
     for band, (upper, lower) in zip(bands, pairwise(edges), strict=True):
         lines = row_lines(band)
         numbered = [line for line in lines if any(item.is_number for item in line)]
@@ -110,7 +110,7 @@ def _table(edges: list[float], level: list[Rule], plumb: list[Rule], items: list
         if is_tall and len(numbered) > (1 if any(item.is_handwritten for item in band) else 2):
             rows += rows_of(lines, upper, lower, unit)
         elif band or lower - upper > 0.5 * usual:  # not the gap between two boxes
-            rows.append(Row(upper, lower, sorted(band, key=lambda item: item.x)))
+            rows.append(TableRow(upper, lower, sorted(band, key=lambda item: item.x)))
     table = Table(rows, walls)
     table = Table(rows, sorted([*walls, *_unruled_walls(table)]))
     has_a_number = any(item.is_number for row in rows for item in row.items)

@@ -10,7 +10,7 @@ from inkdigit.reading.layout.items import Placed
 from inkdigit.reading.layout.lines import Line, level_of, span_of
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     """A band of a table, and the writing in it."""
 
     top: float
@@ -22,14 +22,14 @@ class Row(NamedTuple):
 class Table:
     """Rows, and the boundaries of the columns, with the outer ones."""
 
-    rows: list[Row]
+    rows: list[TableRow]
     walls: list[float]
 
     def column_at(self, x: float) -> int:
         """Return the column, counted from 0, that holds this place or is nearest to it."""
         return bisect(self.walls, x, 1, len(self.walls) - 1) - 1
 
-    def cells(self, row: Row) -> list[Line]:
+    def cells(self, row: TableRow) -> list[Line]:
         """Return the writing in each cell of a row."""
         cells: list[Line] = [[] for _ in self.walls[1:]]
         for item in row.items:
@@ -37,12 +37,12 @@ class Table:
         return cells
 
 
-def rows_of(lines: list[Line], top: float, bottom: float, unit: float) -> list[Row]:
+def rows_of(lines: list[Line], top: float, bottom: float, unit: float) -> list[TableRow]:
     """Return a row for each line. It reaches halfway to its neighbours, but not over empty paper."""
     levels = [level_of(line) for line in lines]
     edges = [top, *((upper + lower) / 2 for upper, lower in pairwise(levels)), bottom]
     return [
-        Row(max(above, level - unit), min(below, level + unit), line)
+        TableRow(max(above, level - unit), min(below, level + unit), line)
         for line, level, (above, below) in zip(lines, levels, pairwise(edges), strict=True)
     ]
 

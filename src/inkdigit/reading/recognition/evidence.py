@@ -18,7 +18,7 @@ from inkdigit.reading.results import Writing
 _MAY_MARK_THOUSANDS = re.compile(r"[.,]\d{3}(?!\d)")
 
 
-class Split(NamedTuple):
+class Parting(NamedTuple):
     """A clear gap or a sign between two numbers in one crop, from `start` to `end` as shares of its width."""
 
     chance: float = 0.0
@@ -41,7 +41,7 @@ class Evidence:
     belief: float = 1.0  # the chance that the crop holds one whole number in the first place
     doubt: str = ""  # why the belief is low, if there is one cause
     printed: float | None = None  # the chance that it is print, if the model can tell
-    split: Split = field(default_factory=Split)
+    split: Parting = field(default_factory=Parting)
     prior: Mapping[str, float] = field(default_factory=dict)  # what multiplies the probability of some readings
     _known: dict[str, list[float]] = field(
         default_factory=dict, repr=False

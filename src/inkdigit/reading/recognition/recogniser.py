@@ -13,7 +13,7 @@ from inkdigit.core.model_file import Model
 from inkdigit.reading.framing import FIELD_HEIGHT_PX, field_input, rows_around, with_rows
 from inkdigit.reading.recognition import ctc
 from inkdigit.reading.recognition.alphabet import FRACTIONS, MARKS, OPERATOR, SPACE
-from inkdigit.reading.recognition.evidence import Evidence, Split
+from inkdigit.reading.recognition.evidence import Evidence, Parting
 from inkdigit.reading.thresholds import AUGMENTATIONS, CLEAR_DIGITS, CLEAR_READING, SMALL_WRITING
 
 MAX_FIELD_ASPECT = 200
@@ -29,7 +29,7 @@ class Output(NamedTuple):
     top: float
     bottom: float
     printed_logit: float | None
-    split: Split
+    split: Parting
 
 
 class Recogniser:
@@ -106,10 +106,10 @@ class Recogniser:
         split = self._split(frames, levels)
         return Output(ctc.squeezed(frames), top, bottom, printed[0] if printed else None, split)
 
-    def _split(self, frames: NDArray[np.float32], levels: NDArray[np.float32]) -> Split:
+    def _split(self, frames: NDArray[np.float32], levels: NDArray[np.float32]) -> Parting:
         """Find the likeliest place where one number ends and another starts, and make spaces blanks in `frames`."""
         if not self._splitting:
-            return Split()
+            return Parting()
         space, sign = self._splitting
         either = frames[:, space] + frames[:, sign]
         frame = int(either.argmax())
@@ -120,15 +120,15 @@ class Recogniser:
         frames[:, 0] += frames[:, space]
         frames[:, space] = 0
         if chance < 0.05:
-            return Split()
+            return Parting()
         # A symbol is emitted somewhere on its ink, so the cuts go where there is least ink between the emissions.
         emitted = np.flatnonzero((frames[:, 0] + either < 0.5) & (abs(np.arange(len(frames)) - frame) > 1))
         before, after = emitted[emitted < frame], emitted[emitted > frame]
         if not (len(before) and len(after)):
-            return Split()
+            return Parting()
         last, first = int(before[-1]), int(after[0])
         start = _least_ink(levels, last + 1, frame if is_a_sign else first)
-        return Split(chance, start, _least_ink(levels, first, frame if is_a_sign else last), bool(is_a_sign))
+        return Parting(chance, start, _least_ink(levels, first, frame if is_a_sign else last), bool(is_a_sign))
 
 
 def _softmax(logits: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -14,7 +14,7 @@ from inkdigit.review.geometry import Patch
 from inkdigit.review.job import Job
 from inkdigit.review.pictures import as_jpeg, as_png, cut_with_surroundings
 from inkdigit.review.routes.replies import ZOOMABLE_SIDE_PX, Plain, Shown, preview, sent, shown_entry
-from inkdigit.review.sheets import Cell
+from inkdigit.review.sheets import GridCell
 from inkdigit.review.workspace import Workspace
 
 _OPENING = "/<int:opening>"
@@ -203,8 +203,8 @@ def _sent_patch() -> Patch:
     return Patch(complex(x, y), width, height, upright_deg)
 
 
-def _sent_cell(job: Job, position: int) -> Cell:
+def _sent_cell(job: Job, position: int) -> GridCell:
     """Return the cell that the request names, either by its numbers or by a row that is in it."""
     if (other := sent("other", int, -1)) >= 0:
         return mending.cell_with(job, position, other)
-    return Cell("", sent("table", int), sent("row", int), sent("column", int))
+    return GridCell("", sent("table", int), sent("row", int), sent("column", int))

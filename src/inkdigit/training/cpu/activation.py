@@ -9,7 +9,7 @@ from inkdigit.training.cpu import gates, routines
 from inkdigit.training.cpu.layer import Layer, Maps
 from inkdigit.training.cpu.operations import Apply, Normalise
 from inkdigit.training.cpu.products import plan_move
-from inkdigit.training.cpu.program import Floats, Program, View, zeros
+from inkdigit.training.cpu.program import ArrayView, Floats, Program, zeros
 from inkdigit.training.cpu.updates import Updater, Weights, plan_sum
 
 ALL = slice(None)
@@ -29,7 +29,7 @@ class Activation(Layer):
 
     def prepare(self) -> None:
         if self.bias:
-            plan_move(self.program, 0, View.of(self.line[1:]), View.of(self.bias.matrix))
+            plan_move(self.program, 0, ArrayView.of(self.line[1:]), ArrayView.of(self.bias.matrix))
 
     def forward(self) -> None:
         for lane, samples in self.samples:

@@ -6,7 +6,7 @@ from inkdigit.training.cpu import routines
 from inkdigit.training.cpu.layer import Layer, Maps, padded
 from inkdigit.training.cpu.operations import Convolve
 from inkdigit.training.cpu.products import multiply_routed, plan_move, plan_product, scatter_routed
-from inkdigit.training.cpu.program import Floats, Offsets, Program, View, blocks, zeros
+from inkdigit.training.cpu.program import ArrayView, Floats, Offsets, Program, blocks, zeros
 from inkdigit.training.cpu.updates import Updater, plan_sum
 
 
@@ -29,9 +29,9 @@ class Frame(Layer):
             for lane, samples in self.samples:
                 plan_move(self.program, lane, *self._views(self.out.grad, self.source.grad, samples)[::-1])
 
-    def _views(self, framed: Floats, bare: Floats, samples: slice) -> tuple[View, View]:
-        lines = View.of(bare[samples].reshape(-1, bare[0, 0].size))
-        return View(framed, self.inner[samples].ravel() * self.source.width, lines.columns), lines
+    def _views(self, framed: Floats, bare: Floats, samples: slice) -> tuple[ArrayView, ArrayView]:
+        lines = ArrayView.of(bare[samples].reshape(-1, bare[0, 0].size))
+        return ArrayView(framed, self.inner[samples].ravel() * self.source.width, lines.columns), lines
 
 
 class Convolution(Layer):
@@ -56,15 +56,15 @@ class Convolution(Layer):
         self.wide_patch = (np.arange(kernel_px)[:, None] * side * width + np.arange(run)).ravel()
         in_line = (np.arange(kernel_px)[:, None] * width + np.arange(source.channels)).ravel()
         self.real = (np.arange(kernel_px)[:, None] * run + in_line).ravel()
-        self.patches = View(source.values, self.origins, self.wide_patch[self.real])
+        self.patches = ArrayView(source.values, self.origins, self.wide_patch[self.real])
         self.filters = zeros(outputs, len(self.wide_patch))  # the weights, with a row for each output
         # Each lane adds to its own part of the weights' gradient, and the parts are summed afterwards.
         self.summed, self.parts = self.gradient, zeros(program.lanes, *self.gradient.shape)
 
     def forward(self) -> None:
         for lane, rows in self._blocks():
-            out = View.of(self.out.values)[rows, :]
-            plan_product(self.program, lane, out, self.patches[rows, :], View.of(self.weights.matrix))
+            out = ArrayView.of(self.out.values)[rows, :]
+            plan_product(self.program, lane, out, self.patches[rows, :], ArrayView.of(self.weights.matrix))
 
     def backward(self) -> None:
         if self.source.gradient is not None:
@@ -76,7 +76,7 @@ class Convolution(Layer):
     def prepare(self) -> None:
         if self.source.gradient is not None:
             for lane, rows in self.program.shares(len(self.filters)):
-                columns = View.of(self.weights.matrix).transposed
+                columns = ArrayView.of(self.weights.matrix).transposed
                 plan_move(self.program, lane, self._unpadded(self.filters)[rows, :], columns[rows, :])
 
     def gather(self) -> None:
@@ -92,13 +92,15 @@ class Convolution(Layer):
         return starts[:, None]
 
     def _backward(self, lane: int, rows: slice) -> None:
-        upstream = View.of(self.out.grad)[rows, :]
+        upstream = ArrayView.of(self.out.grad)[rows, :]
         plan_product(
-            self.program, lane, View.of(self.parts[lane]), self.patches[rows, :].transposed, upstream, add=True
+            self.program, lane, ArrayView.of(self.parts[lane]), self.patches[rows, :].transposed, upstream, add=True
         )
         if self.source.gradient is not None:
-            out = View(self.source.gradient, self.origins[rows], self.wide_patch)
-            plan_product(self.program, lane, out, upstream[:, : self.out.channels], View.of(self.filters), add=True)
+            out = ArrayView(self.source.gradient, self.origins[rows], self.wide_patch)
+            plan_product(
+                self.program, lane, out, upstream[:, : self.out.channels], ArrayView.of(self.filters), add=True
+            )
 
     def _blocks(self) -> list[tuple[int, slice]]:
         """Return each lane with blocks of its output pixels."""
@@ -106,8 +108,8 @@ class Convolution(Layer):
         spans = [(lane, slice(samples.start * area, samples.stop * area)) for lane, samples in self.samples]
         return [(lane, rows) for lane, span in spans for rows in blocks(span, self.block_rows)]
 
-    def _unpadded(self, filters: Floats) -> View:
-        return View(filters, View.of(filters).rows, self.real)
+    def _unpadded(self, filters: Floats) -> ArrayView:
+        return ArrayView(filters, ArrayView.of(filters).rows, self.real)
 
 
 class PooledConvolution(Convolution):
@@ -127,13 +129,13 @@ class PooledConvolution(Convolution):
         for lane, rows in self._blocks():
             patches = self.patches[4 * rows.start : 4 * rows.stop, :]
             unpooled = scratch[lane, : len(patches.rows)]
-            plan_product(self.program, lane, View.of(unpooled), patches, View.of(self.weights.matrix))
+            plan_product(self.program, lane, ArrayView.of(unpooled), patches, ArrayView.of(self.weights.matrix))
             operands = values[rows], routes[rows], unpooled, patches.rows
             self.program.add(lane, routines.pool, *operands, *values[rows].shape)
 
     def update(self) -> None:
         for lane, rows in self.program.shares(len(self.gradient)):
-            out = View.of(self.gradient)[rows, : self.out.channels]
+            out = ArrayView.of(self.gradient)[rows, : self.out.channels]
             plan_move(self.program, lane, out, self._unpadded(self.summed).transposed[rows, :])
         super().update()
 
@@ -143,10 +145,10 @@ class PooledConvolution(Convolution):
         return np.append(starts, starts[-1])[: 2 * windows].reshape(-1, 2)
 
     def _backward(self, lane: int, rows: slice) -> None:
-        upstream = View.of(self.out.grad)[rows, : self.out.channels].transposed
+        upstream = ArrayView.of(self.out.grad)[rows, : self.out.channels].transposed
         sizes = *upstream.shape, len(self.wide_patch)
         patches = self.source.values, self.routes, self.wide_patch
-        self.program.add(lane, multiply_routed, View.of(self.parts[lane]), upstream, *patches, *sizes, True)
+        self.program.add(lane, multiply_routed, ArrayView.of(self.parts[lane]), upstream, *patches, *sizes, True)
         if self.source.gradient is not None:
             targets = self.source.gradient, self.routes, self.wide_patch
             self.program.add(lane, scatter_routed, *targets, upstream, self.filters, *sizes)

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from inkdigit.training.cpu.layer import Layer, Maps, padded
 from inkdigit.training.cpu.products import plan_move, plan_product
-from inkdigit.training.cpu.program import Program, View, blocks, zeros
+from inkdigit.training.cpu.program import ArrayView, Program, blocks, zeros
 from inkdigit.training.cpu.updates import Updater, plan_sum
 
 # The backward pass takes this many rows of weights at a time, and updates them while they are still in cache.
@@ -25,33 +25,33 @@ class Dense(Layer):
         self.transposed_gradient = zeros(inputs, padded(self.batch))
 
     def forward(self) -> None:
-        program, weights = self.program, View.of(self.weights.matrix)
+        program, weights = self.program, ArrayView.of(self.weights.matrix)
         parts = zeros(program.lanes, *self.out.values.shape)
         program.barrier()
         for lane, share in self.input_shares:
             # A small batch is bound by reading the weights, which is quickest a few whole rows at a time.
             for rows in blocks(share, max(16, 2 * self.batch)):
-                plan_product(program, lane, View.of(parts[lane]), self.inputs[:, rows], weights[rows, :], add=True)
+                plan_product(program, lane, ArrayView.of(parts[lane]), self.inputs[:, rows], weights[rows, :], add=True)
         program.barrier()
         for lane, samples in self.samples:
             plan_sum(program, lane, self.out.values, parts, samples)
 
     def backward(self) -> None:
         program, outputs = self.program, self.out.channels
-        upstream, transposed_upstream = View.of(self.out.grad), View.of(zeros(outputs, padded(self.batch)))
+        upstream, transposed_upstream = ArrayView.of(self.out.grad), ArrayView.of(zeros(outputs, padded(self.batch)))
         program.barrier()
         for lane, rows in program.shares(outputs):
             plan_move(program, lane, transposed_upstream[rows, : self.batch], upstream.transposed[rows, :])
         program.barrier()
-        weights = View.of(self.weights.matrix)[:, :outputs]
+        weights = ArrayView.of(self.weights.matrix)[:, :outputs]
         for lane, share in self.input_shares:
             scratch = zeros(BLOCK_INPUTS, self.out.width)
             for rows in blocks(share, BLOCK_INPUTS):
                 gradient = scratch[: rows.stop - rows.start]
                 plan_product(
-                    program, lane, View.of(self.transposed_gradient[rows]), weights[rows, :], transposed_upstream
+                    program, lane, ArrayView.of(self.transposed_gradient[rows]), weights[rows, :], transposed_upstream
                 )
-                plan_product(program, lane, View.of(gradient), self.inputs.transposed[rows, :], upstream)
+                plan_product(program, lane, ArrayView.of(gradient), self.inputs.transposed[rows, :], upstream)
                 self.updater.plan(program, lane, self.weights, rows, gradient)
         self._hand_back()
 
@@ -59,6 +59,6 @@ class Dense(Layer):
         """Return the input's gradient to the lanes that own the samples."""
         self.program.barrier()
         if self.source.gradient is not None:
-            out, gradient = self.source.flattened(self.source.gradient), View.of(self.transposed_gradient)
+            out, gradient = self.source.flattened(self.source.gradient), ArrayView.of(self.transposed_gradient)
             for lane, samples in self.samples:
                 plan_move(self.program, lane, out.transposed[:, samples], gradient[:, samples])

@@ -13,7 +13,7 @@ from inkdigit.models.highway.layers import CHANNELS, HighwayBlock, HighwayLayer,
 from inkdigit.training.cpu import gates
 from inkdigit.training.cpu.layer import Layer, Maps
 from inkdigit.training.cpu.products import plan_move, plan_product
-from inkdigit.training.cpu.program import Floats, Offsets, Program, View, blocks, zeros
+from inkdigit.training.cpu.program import ArrayView, Floats, Offsets, Program, blocks, zeros
 from inkdigit.training.cpu.updates import Updater, plan_sum
 
 GROUP_PIXELS = 800
@@ -90,7 +90,7 @@ class Block(Layer):
                 kernel.weights.matrix.reshape(-1, CHANNELS, CHANNELS),
             )
             for transposed, weights in zip(*taps, strict=True):
-                plan_move(self.program, 0, View.of(transposed), View.of(weights).transposed)
+                plan_move(self.program, 0, ArrayView.of(transposed), ArrayView.of(weights).transposed)
 
     def forward(self) -> None:
         for lane, samples, pixels in self._groups():
@@ -110,13 +110,16 @@ class Block(Layer):
             for stage in reversed(self.stages):
                 program.add(lane, gates.gate_back, gradient, *stage.operands(lane, pixels), stage.parts[lane])
                 for kernel in stage.kernels:
-                    patches, upstream = View(kernel.source[lane], pixels, kernel.patch), kernel.sums[lane]
-                    out = View.of(kernel.parts[lane])
-                    plan_product(program, lane, out, patches.transposed, View(upstream, pixels, columns), add=True)
+                    patches, upstream = ArrayView(kernel.source[lane], pixels, kernel.patch), kernel.sums[lane]
+                    out = ArrayView.of(kernel.parts[lane])
+                    plan_product(program, lane, out, patches.transposed, ArrayView(upstream, pixels, columns), add=True)
                     if stage in self._passing_back():
-                        out, patches = View(gradient, pixels, columns), View(upstream, pixels, kernel.mirrored_patch)
+                        out, patches = (
+                            ArrayView(gradient, pixels, columns),
+                            ArrayView(upstream, pixels, kernel.mirrored_patch),
+                        )
                         plan_product(
-                            program, lane, out, patches, View.of(kernel.transposed), stage.mode == gates.HIGHWAY
+                            program, lane, out, patches, ArrayView.of(kernel.transposed), stage.mode == gates.HIGHWAY
                         )
             if self.source.gradient is not None:
                 program.add(lane, gates.unframe, self.source.gradient[samples], gradient, pixels, len(pixels))
@@ -142,8 +145,11 @@ class Block(Layer):
         program.add(lane, gates.frame, self.framed[lane], source, pixels, len(pixels), self.source.channels)
         for stage in self.stages:
             for kernel in stage.kernels:
-                out, patches = View(kernel.sums[lane], pixels, columns), View(kernel.source[lane], pixels, kernel.patch)
-                plan_product(program, lane, out, patches, View.of(kernel.weights.matrix))
+                out, patches = (
+                    ArrayView(kernel.sums[lane], pixels, columns),
+                    ArrayView(kernel.source[lane], pixels, kernel.patch),
+                )
+                plan_product(program, lane, out, patches, ArrayView.of(kernel.weights.matrix))
             if stage is not self.stages[-1]:
                 program.add(lane, gates.gate, stage.out[lane], *stage.operands(lane, pixels))
 

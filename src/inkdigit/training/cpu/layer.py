@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from inkdigit.training.cpu.program import Floats, Program, View, zeros
+from inkdigit.training.cpu.program import ArrayView, Floats, Program, zeros
 from inkdigit.training.cpu.updates import Updater
 from inkdigit.training.cpu.vectors import WIDTH
 
@@ -45,10 +45,10 @@ class Maps:
         """The number of values in a sample."""
         return int(self.values.shape[1] ** 2 * self.channels)
 
-    def flattened(self, data: Floats) -> View:
+    def flattened(self, data: Floats) -> ArrayView:
         """View the values or the gradient with a row a sample, and a column a feature, channels last."""
         offsets = np.arange(data[0].size).reshape(data.shape[1:])[..., : self.channels]
-        return View(data, np.arange(0, data.size, data[0].size), offsets.ravel())
+        return ArrayView(data, np.arange(0, data.size, data[0].size), offsets.ravel())
 
 
 class Layer:

@@ -9,7 +9,7 @@ from inkdigit.training.cpu import routines
 from inkdigit.training.cpu.dense import Dense
 from inkdigit.training.cpu.layer import Layer, Maps
 from inkdigit.training.cpu.operations import Drop
-from inkdigit.training.cpu.program import Floats, Offsets, Program, View, Words, blocks, zeros
+from inkdigit.training.cpu.program import ArrayView, Floats, Offsets, Program, Words, blocks, zeros
 from inkdigit.training.cpu.updates import Updater, Weights
 from inkdigit.training.cpu.vectors import WIDTH, if_bit, load, splat, store, total
 
@@ -51,9 +51,9 @@ class MaskedDense(Dense):
         self.keys = keys
         self.words = zeros(program.lanes, self.out.width, dtype=np.int32)
         # The bias is the weight of one more input, which is always 1.
-        ones = View.of(np.ones((self.batch, 1), np.float32))
+        ones = ArrayView.of(np.ones((self.batch, 1), np.float32))
         bias = updater.adopt(module.bias, self.out.width)
-        self.blocks: list[tuple[Weights, slice, View, int, Floats]] = [
+        self.blocks: list[tuple[Weights, slice, ArrayView, int, Floats]] = [
             (self.weights, rows, self.inputs[:, rows], rows.start, self.transposed_gradient[rows])
             for rows in blocks(slice(0, module.in_features), WORD_BITS)
         ]

@@ -4,7 +4,7 @@ import numpy as np
 
 from inkdigit.models.optimisers import Muon
 from inkdigit.training.cpu.products import plan_product
-from inkdigit.training.cpu.program import Floats, Program, View, blocks, zeros
+from inkdigit.training.cpu.program import ArrayView, Floats, Program, blocks, zeros
 
 BLOCK_ROWS = 64  # of a direction, which stay in cache while their part of its Gram matrix is added up
 TILE_ROWS = 4
@@ -20,20 +20,20 @@ def plan_rounds(program: Program, directions: list[Floats], rounds: int) -> list
         program.add(number % program.lanes, normalise, direction, direction.size)
     for _ in range(rounds):
         program.barrier()
-        for view, gram in zip(map(View.of, directions), grams, strict=True):
+        for view, gram in zip(map(ArrayView.of, directions), grams, strict=True):
             for lane, rows in program.shares(len(gram), TILE_ROWS):
                 for block in blocks(slice(0, view.shape[0]), BLOCK_ROWS):
                     operands = view.transposed[rows, block], view[block, :]
-                    plan_product(program, lane, View.of(gram[rows]), *operands, add=block.start > 0)
+                    plan_product(program, lane, ArrayView.of(gram[rows]), *operands, add=block.start > 0)
         program.barrier()
         for gram, factor in zip(grams, factors, strict=True):
             for lane, rows in program.shares(len(gram), TILE_ROWS):
-                plan_product(program, lane, View.of(factor[rows]), View.of(gram[rows]), View.of(gram))
+                plan_product(program, lane, ArrayView.of(factor[rows]), ArrayView.of(gram[rows]), ArrayView.of(gram))
                 program.add(lane, finish_polynomial, factor, gram, polynomial, rows.start, rows.stop, len(gram))
         program.barrier()
-        for view, spare, factor in zip(map(View.of, directions), spares, factors, strict=True):
+        for view, spare, factor in zip(map(ArrayView.of, directions), spares, factors, strict=True):
             for lane, rows in program.shares(len(spare)):
-                plan_product(program, lane, View.of(spare[rows]), view[rows, :], View.of(factor))
+                plan_product(program, lane, ArrayView.of(spare[rows]), view[rows, :], ArrayView.of(factor))
         directions, spares = spares, directions
     return directions
 

@@ -3,7 +3,7 @@
 The columns of `out` and `right` must come in runs of `WIDTH` neighbours, so that they can be read as vectors.
 """
 
-from inkdigit.training.cpu.program import Floats, Offsets, Program, View, Words
+from inkdigit.training.cpu.program import ArrayView, Floats, Offsets, Program, Words
 from inkdigit.training.cpu.tiles import product_tile, scatter_tile
 from inkdigit.training.cpu.vectors import WIDTH
 
@@ -13,7 +13,9 @@ _routed_2x5, _routed_3x3, _routed_4x1 = (product_tile(*size, routed=True) for si
 _scatter_9, _scatter_3, _scatter_1 = scatter_tile(9), scatter_tile(3), scatter_tile(1)
 
 
-def plan_product(program: Program, lane: int, out: View, left: View, right: View, add: bool = False) -> None:
+def plan_product(
+    program: Program, lane: int, out: ArrayView, left: ArrayView, right: ArrayView, add: bool = False
+) -> None:
     """Plan `out = left @ right`, or with `add`, `out += left @ right`."""
     assert out.shape == (left.shape[0], right.shape[1]) and left.shape[1] == right.shape[0]
     program.add(lane, multiply, out, left, right, *left.shape, right.shape[1], add)
@@ -109,7 +111,7 @@ def move(
 # fmt: on
 
 
-def plan_move(program: Program, lane: int, out: View, source: View) -> None:
+def plan_move(program: Program, lane: int, out: ArrayView, source: ArrayView) -> None:
     """Plan `out = source`."""
     assert out.shape == source.shape
     program.add(lane, move, out, source, *out.shape)

@@ -47,7 +47,7 @@ def blocks(span: slice, size: int) -> list[slice]:
 
 
 @dataclass(frozen=True)
-class View:
+class ArrayView:
     """A matrix whose element (i, j) is `data.flat[rows[i] + columns[j]]`.
 
     A transpose is a view, and so are all the patches of a convolution. A routine gets it as three arguments.
@@ -62,8 +62,8 @@ class View:
         """Return the view of a contiguous array, with its last axis as the columns."""
         return cls(matrix, np.arange(0, matrix.size, matrix.shape[-1]), np.arange(matrix.shape[-1]))
 
-    def __getitem__(self, spans: tuple[slice, slice]) -> "View":
-        return View(self.data, self.rows[spans[0]], self.columns[spans[1]])
+    def __getitem__(self, spans: tuple[slice, slice]) -> "ArrayView":
+        return ArrayView(self.data, self.rows[spans[0]], self.columns[spans[1]])
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -71,9 +71,9 @@ class View:
         return len(self.rows), len(self.columns)
 
     @property
-    def transposed(self) -> "View":
+    def transposed(self) -> "ArrayView":
         """The transpose."""
-        return View(self.data, self.columns, self.rows)
+        return ArrayView(self.data, self.columns, self.rows)
 
 
 @cache
@@ -97,11 +97,13 @@ class Program:
         edges = [min(count, -(-count // unit) * lane // self.lanes * unit) for lane in range(self.lanes + 1)]
         return [(lane, slice(start, stop)) for lane, (start, stop) in enumerate(pairwise(edges)) if stop > start]
 
-    def add(self, lane: int, routine: Callable[..., None], *arguments: View | NDArray[Any] | int) -> None:
+    def add(self, lane: int, routine: Callable[..., None], *arguments: ArrayView | NDArray[Any] | int) -> None:
         """Append a call to a lane."""
         call = [_compiled(routine).address]
         for argument in arguments:
-            for part in (argument.data, argument.rows, argument.columns) if isinstance(argument, View) else (argument,):
+            for part in (
+                (argument.data, argument.rows, argument.columns) if isinstance(argument, ArrayView) else (argument,)
+            ):
                 if isinstance(part, np.ndarray):
                     self._alive.append(part)
                 call.append(part.ctypes.data if isinstance(part, np.ndarray) else part)
