@@ -95,8 +95,8 @@ def score(recogniser: Recogniser, examples: Sequence[Example], convention: Conve
         evidence = recogniser.examine(picture)
         if convention.omits_marks:
             evidence = evidence.without(MARKS)
-        text, _, objection = spelt(evidence.text)
-        scores.probabilities.append(evidence.probability(evidence.text))
+        text, _, objection = spelt(evidence.ranked[0])
+        scores.probabilities.append(evidence.probability(evidence.ranked[0]))
         scores.right.append(convention.matches(text.removesuffix("-") if objection else text, label))
         scores.signs.append(evidence.signs)
     return scores

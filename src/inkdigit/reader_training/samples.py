@@ -47,7 +47,8 @@ def bank_of(glyphs: Path) -> GlyphBank:
 @cache
 def _real_fields(folder: Path) -> tuple[list[LabelledCrop], list[LabelledCrop]]:
     """Return the real numbers with their extents, and the real words."""
-    numbers, words = [], []
+    numbers: list[LabelledCrop] = []
+    words: list[LabelledCrop] = []
     for picture, label, _, _ in load_strings(folder):
         pieces = pieces_of_ink(picture)[1] if label.isdecimal() else []
         if pieces:

@@ -6,14 +6,12 @@ from typing import NamedTuple
 
 from inkdigit.reading import thresholds
 from inkdigit.reading.layout.spots import Spot
-from inkdigit.reading.recognition.decoding import best_readings
 from inkdigit.reading.recognition.evidence import Evidence
 from inkdigit.reading.recognition.notation import has_value
 from inkdigit.reading.results import Alternative
 
 _FORM = str.maketrans("012345678,", "999999999.", "-")
 _DECIMAL = re.compile(r"9*\.(9+)")
-_CANDIDATES = 6
 
 
 class Reading(NamedTuple):
@@ -66,7 +64,7 @@ def _weighed(evidence: Evidence, others: Counter[str]) -> Evidence:
     places = next((len(found[1]) for found in decimals if are_decimals and found[0].replace(".", "") == own), 0)
     pointed = [f"{evidence.text[:-places]}.{evidence.text[-places:]}"] if places else []
     weights: dict[str, float] = {}
-    for text in (evidence.text, *pointed, *best_readings(evidence, None, _CANDIDATES)):
+    for text in (evidence.text, *pointed, *evidence.ranked):
         if not any(evidence.same_reading(text, known) for known in weights):
             weights[text] = weight(text) ** (2 if text in pointed else 1)  # nothing is lost as easily as a faint point
     weighed = evidence.with_prior(weights)

@@ -57,7 +57,7 @@ MOST_COLLISIONS = 0.15  # the share of numbers that may have to share a cell in 
 
 # Recognise.
 CLEAR_READING = 0.95  # a first reading this probable gets no test-time augmentation
-AUGMENTATIONS = ((0.68, 1.0), (0.55, 1.1))  # the share of the height that the writing is given, and its stretch
+AUGMENTATIONS = ((0.8, 1.3), (0.68, 1.0))  # the share of the height that the writing is given, and its stretch
 SMALL_WRITING = 0.3  # of a field's height; such writing is always read again, enlarged
 SMALL_CROP_PX = 80
 LEGIBLE = 0.8  # a crop that reads with less confidence may be upside down

@@ -143,19 +143,14 @@ def _teeth(table: Table) -> Iterator[float]:
 
     def rows_across(wall: int) -> list[int]:
         """Return the rows in which a lone digit stands on each side of a wall, if most rows with numbers are so."""
-        pairs = [
-            (index, cells[wall - 1][-1], cells[wall][0])
+        pairs = {
+            index: (cells[wall - 1][-1], cells[wall][0])
             for index, cells in enumerate(grid)
-            if cells[wall - 1] and cells[wall]
-        ]
-        pairs = [
-            (index, *pair)
-            for index, *pair in pairs
-            if all(one.is_number for one in pair) and any(one.is_handwritten for one in pair)
-        ]
+            if cells[wall - 1] and cells[wall] and not _is_a_heading(cells[wall - 1][-1:] + cells[wall][:1])
+        }
         rows = [
             index
-            for index, *pair in pairs
+            for index, pair in pairs.items()
             if _are_parts(*pair) and all(one.width < thresholds.BOXED_DIGIT * one.height for one in pair)
         ]
         return rows if len(rows) > 0.7 * len(pairs) else []

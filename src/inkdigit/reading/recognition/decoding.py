@@ -1,71 +1,18 @@
-"""CTC prefix beam search: the most probable readings of a field, among those that keep its rules."""
+"""The most probable readings of a field, among those that keep its rules."""
 
-from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import islice
 
-import numpy as np
-from numpy.typing import NDArray
-
+from inkdigit.reading.recognition.beam import NARROW, WIDE, likeliest
 from inkdigit.reading.recognition.evidence import Evidence
 from inkdigit.reading.recognition.notation import spelt
 from inkdigit.reading.rules import Rules
 
-# Search widths and floors. When rules reject the likeliest reading, a valid one may be far down the ranking.
-_NARROW = (4, 2e-3)
-_WIDE = (24, 1e-4)
-
 
 def best_readings(evidence: Evidence, rules: Rules | None, count: int) -> list[str]:
     """Return up to `count` readings that keep `rules`, the most probable first."""
-    width, floor = _WIDE if rules and rules.objection(evidence.text) else _NARROW
-    could_start = cache(rules.could_start) if rules else None
-    masses: dict[str, float] = {}
-    for output in evidence.outputs:
-        for text, mass in search(output, evidence.labels, width, floor, could_start).items():
-            masses[text] = masses.get(text, 0.0) + mass
-    ranked = sorted(masses, key=masses.__getitem__, reverse=True)
-    kept = (text for text in ranked if not rules or not (spelt(text).objection or rules.objection(text)))
-    return list(islice(kept, count))
-
-
-def search(
-    output: NDArray[np.float32],
-    labels: Sequence[str],
-    width: int,
-    floor: float,
-    could_start: Callable[[str], bool] | None = None,
-) -> dict[str, float]:
-    """Return readings with their probability, keeping about `width` prefixes and none under `floor` of the best."""
-    # A state is a prefix and the column of its last frame: a repeated label needs a blank between.
-    beam = {("", 0): 1.0}
-    for options in _frames(output, floor):
-        grown: dict[tuple[str, int], float] = {}
-        least = floor * max(beam.values(), default=0.0)
-        for (prefix, last), mass in beam.items():
-            for probability, column in options:
-                if mass * probability < least:
-                    break
-                text = prefix
-                if column and column != last:
-                    text += labels[column - 1]
-                    if could_start and not could_start(text):
-                        continue
-                grown[text, column] = grown.get((text, column), 0.0) + mass * probability
-        if len(grown) > 2 * width:
-            grown = {state: grown[state] for state in sorted(grown, key=grown.__getitem__, reverse=True)[: 2 * width]}
-        beam = grown
-    readings: dict[str, float] = {}
-    for (text, _), mass in beam.items():
-        readings[text] = readings.get(text, 0.0) + mass
-    return readings
-
-
-def _frames(output: NDArray[np.float32], floor: float) -> list[list[tuple[float, int]]]:
-    """List each frame's (probability, column) options above `floor`, the likeliest first."""
-    frames: list[list[tuple[float, int]]] = [[] for _ in output]
-    likely = output > floor
-    rows, columns = np.nonzero(likely)
-    for row, column, probability in zip(rows.tolist(), columns.tolist(), output[likely].tolist(), strict=True):
-        frames[row].append((probability, column))
-    return [sorted(options, reverse=True) for options in frames]
+    if not rules:
+        return evidence.ranked[:count]
+    width, floor = WIDE if rules.objection(evidence.text) else NARROW
+    found = likeliest(evidence.outputs, evidence.labels, width, floor, cache(rules.could_start))
+    return list(islice((text for text in found if not (spelt(text).objection or rules.objection(text))), count))

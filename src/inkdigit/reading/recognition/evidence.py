@@ -11,10 +11,12 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from inkdigit.core.calibration import Calibration, log_odds
+from inkdigit.core.calibration import Calibration
 from inkdigit.reading.recognition import ctc
+from inkdigit.reading.recognition.beam import NARROW, likeliest
 from inkdigit.reading.results import Writing
 
+_RANKED = 5
 _MAY_MARK_THOUSANDS = re.compile(r"[.,]\d{3}(?!\d)")
 
 
@@ -43,6 +45,7 @@ class Evidence:
     printed: float | None = None  # the chance that it is print, if the model can tell
     split: Parting = field(default_factory=Parting)
     prior: Mapping[str, float] = field(default_factory=dict)  # what multiplies the probability of some readings
+    _searched: list[str] = field(default_factory=list, repr=False)
     _known: dict[str, list[float]] = field(
         default_factory=dict, repr=False
     )  # each output's probability of a text; copies share it
@@ -68,7 +71,7 @@ class Evidence:
         """Return the evidence for the other labels alone, as if these were blanks."""
         keep = np.eye(len(self.labels) + 1, dtype=np.float32)
         keep[[False, *(label in ignored for label in self.labels)]] = keep[0]
-        return replace(self, outputs=tuple(output @ keep for output in self.outputs), _known={})
+        return replace(self, outputs=tuple(output @ keep for output in self.outputs), _known={}, _searched=[])
 
     @cached_property
     def text(self) -> str:
@@ -77,13 +80,22 @@ class Evidence:
         return max((*readings, *self.prior), key=self.probability)
 
     @cached_property
+    def ranked(self) -> list[str]:
+        """The few likeliest readings that differ in value, the best first. A search finds them unless one is certain."""
+        if not self._searched and self.probability(self.text) < 1 - NARROW[1]:
+            self._searched.extend(likeliest(self.outputs, self.labels, *NARROW)[:_RANKED])
+        distinct = {_canonical(text): text for text in reversed((self.text, *self._searched, *self.prior))}
+        return sorted(reversed(distinct.values()), key=self.probability, reverse=True)
+
+    @cached_property
     def signs(self) -> dict[str, float]:
-        """What the calibration weighs beside the probability of the likeliest reading."""
-        each = self._each(self.text)
-        return {
-            "disagreement": log_odds(sum(each) / len(each)) - log_odds(min(each)),
-            "length": math.log(len(self.text) or 1),
-        }
+        """What the calibration weighs beside the best reading's probability.
+
+        Doubt that falls on one rival reading is more often real than doubt that is spread thinly over many.
+        """
+        best, *rivals = self.ranked
+        share = self.probability(rivals[0]) / max(1 - self.probability(best), 1e-7) if rivals else 0.0
+        return {"rival": math.log(1e-3 + share), "length": math.log(len(best) or 1)}
 
     def probability(self, text: str) -> float:
         """Return the model's own probability of `text`, averaged over its outputs."""
@@ -92,9 +104,9 @@ class Evidence:
 
     def chance(self, text: str) -> float:
         """Return the calibrated chance that the field says `text`. The other readings share what the best leaves."""
-        if self.same_reading(self.text, text):
+        if self.same_reading(self.ranked[0], text):
             return self.belief * self._best_chance
-        share = self.probability(text) / max(1 - self.probability(self.text), 1e-7)
+        share = self.probability(text) / max(1 - self.probability(self.ranked[0]), 1e-7)
         return self.belief * (1 - self._best_chance) * min(1.0, share)
 
     def character_chances(self, text: str) -> list[float]:
@@ -107,7 +119,7 @@ class Evidence:
 
     @cached_property
     def _best_chance(self) -> float:
-        return self.calibration.chance(self.probability(self.text), self.signs)
+        return self.calibration.chance(self.probability(self.ranked[0]), self.signs)
 
     def _each(self, text: str) -> list[float]:
         if text not in self._known:

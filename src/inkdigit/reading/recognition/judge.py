@@ -24,7 +24,7 @@ def judge(evidence: Evidence, rules: Rules | None, max_error: float) -> Result:
         return _result(evidence, written, "ok" if written else "blank")
 
     ranked = [written]
-    for other in (*best_readings(evidence, rules, ALTERNATIVES + 1), *(() if rules else evidence.prior)):
+    for other in best_readings(evidence, rules, ALTERNATIVES + 1):
         if not any(evidence.same_reading(other, known) for known in ranked):
             ranked.append(other)
     ranked.sort(key=evidence.probability, reverse=True)

@@ -143,4 +143,4 @@ def _least_ink(levels: NDArray[np.float32], near: int, far: int) -> float:
     frames = np.linspace(near, far, _FRAME_PX * abs(far - near) + 1)
     xs = (frames * _FRAME_PX - _MARGIN_PX).astype(int).clip(0, width - 1)
     ink = np.convolve((levels - 0.25).clip(0).sum(axis=0), (1, 2, 1), "same")
-    return float(xs[ink[xs].argmin()] + 0.5) / width
+    return float((xs[ink[xs].argmin()] + 0.5) / width)
