@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from inkdigit.core.calibration import Calibration
 from inkdigit.core.errors import UsageError
-from inkdigit.reading.recognition.decoding import search
+from inkdigit.reading.recognition.beam import search
 from inkdigit.reading.recognition.evidence import Evidence
 from inkdigit.reading.recognition.judge import judge
 from inkdigit.reading.rules import Rules, parse_range

@@ -40,7 +40,8 @@ def with_columns_heard(readings: list[Reading]) -> list[Reading]:
         for index, evidence in column if len(column) > 2 else ():
             spot, _, offers = readings[index]
             others = forms - Counter([_form(evidence.text)])
-            if others[_form(evidence.text)] > 1:  # a number of the usual form is not two numbers
+            # A number of the usual form is not two numbers, unless a rule runs down the whole column.
+            if others[_form(evidence.text)] > 1 and not any(one.is_at_a_rule for one in spot.groupings):
                 offers = tuple(offer for offer in offers if " " not in offer.text)
             readings[index] = Reading(spot, _weighed(evidence, others), offers)
     return readings

@@ -25,7 +25,7 @@ NUMBER_AMONG_WORDS = 0.51  # the chance that is then given to them, which keeps 
 DETECTOR_ON_PRINT = 0.35  # its share in deciding between print and handwriting
 FAINT, TINY = 0.55, 0.6  # of the contrast and the height of the page's handwriting
 BEYOND_DOUBT = 0.93  # a presence that counts in full, however faint or small the writing is
-KEPT, LEGIBILITY_WEIGHT = 0.85, 0.6  # a region stays if its presence and its reading's probability add up to this
+KEPT, LEGIBILITY_WEIGHT = 0.78, 0.6  # a region stays if its presence and its reading's probability add up to this
 
 # Arrange: lines and numbers.
 SAME_LINE = 0.6  # the step between the middles of two neighbours

@@ -112,7 +112,7 @@ def _empty_cell(findings: Findings, reading: Reading, rules: Rules | None, max_e
     has_ink = 1 - evidence.probability("")
     missed = has_ink * min(1.0, 0.005 + 2 * findings.strongest(reading.spot.crop))
     # Strokes that reach in from the next cell read as something too, but seldom as one clear thing.
-    is_legible = bool(evidence.text) and evidence.probability(evidence.text) > 0.5
+    is_legible = bool(evidence.text) and evidence.probability(evidence.text) > thresholds.LEGIBLE
     if not is_legible and missed < 0.5:
         return Result(status="blank", confidence=min(thresholds.BARE, 1 - missed))
     if NOT_A_DIGIT in evidence.text and not has_value(evidence.text):

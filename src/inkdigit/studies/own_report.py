@@ -13,6 +13,7 @@ from inkdigit.evaluation.wording import NOTHING, p_value
 from inkdigit.studies.outputs import (
     Output,
     Picture,
+    ReportTable,
     error_gallery,
     mean_fact,
     percent_right,

@@ -32,9 +32,13 @@ def _united(main: Region, other: Region) -> Region | None:
     across = min(main.right, other.right) - max(main.left, other.left)
     down = min((main.height + other.height) / 2 - step, main.height, other.height)
     covered = across * down / min(main.width * main.height, other.width * other.height)
-    is_alike = (main.number > 0.5) == (other.number > 0.5) and abs(main.printed - other.printed) < SURE_KIND
     is_level = step < 0.4 * main.height and other.height > 0.6 * main.height
-    if is_level and other.presence > CORE and (covered > 0.5 or (is_alike and across > OVERLAP * main.height)):
-        return main.joined(other)
     is_weak = other.presence < min(CLEAR_PRESENCE, main.presence - 0.15)
+    if main.number > 0.5 and other.number > 0.5 and is_level and other.presence > CORE:
+        is_alike = abs(main.printed - other.printed) < SURE_KIND
+        if covered > 0.5 or (is_alike and across > OVERLAP * main.height):
+            return main.joined(other)
+    # Words swallow no number, since the box of a long line may reach over one.
+    if other.number > 0.5 > main.number and other.presence > CLEAR_PRESENCE:
+        return None
     return main if covered > (0.25 if is_weak else 0.6) else None

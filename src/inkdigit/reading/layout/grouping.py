@@ -19,23 +19,37 @@ _OVERRULED = 0.25  # the chance that is left to the detector's grouping when spa
 
 
 def other_groupings(
-    findings: Findings, before: Placed | None, item: Placed, after: Placed | None, *, is_in_a_table: bool
+    findings: Findings, before: Placed | None, item: Placed, after: Placed | None, table: Table | None
 ) -> tuple[Grouping, ...]:
     """Return the groupings that are nearly as likely, for a weak place in the core or a bridge to a neighbour."""
     region, groupings = item.region, list(item.groupings or ())
     if item.groupings is None and item.is_number and not item.is_lone_digit:
-        xs, core = findings.along(region.grown(-_INSIDE * region.height, 0), Map.CORE)
+        inside = region.grown(-_INSIDE * region.height, 0)
+        xs, core = findings.along(inside, Map.CORE)
         if core.min() < thresholds.DOUBTFUL_JOIN * region.presence:
             x = float(xs[core.argmin()])
             parts = region.between(region.left, x), region.between(x, region.right)
             groupings.append(Grouping(parts, min(0.5, 1 - float(core.min()))))
+        elif (rule := findings.along(inside, Map.DOWN)[1]).max() > thresholds.SURE_KIND:
+            x = float(xs[rule.argmax()])
+            parts = (
+                region.between(region.left, x - 0.1 * region.height),
+                region.between(x + 0.1 * region.height, region.right),
+            )
+            groupings.append(Grouping(parts, _OVERRULED, is_at_a_rule=True))
     for first, second in ((before, item), (item, after)):
         if first and second and _are_parts(first, second):
-            # Without a table to set them apart, lone digits may be one number that is spaced out.
-            are_spaced = not is_in_a_table and first.is_lone_digit and second.is_lone_digit
-            if (
-                bridge := max(_between(findings, first, second)[0], _OVERRULED * are_spaced)
-            ) > thresholds.DOUBTFUL_SPLIT:
+            bridge, rule = _between(findings, first, second)
+            gap, lone = (second.left - first.right) / item.height, first.is_lone_digit + second.is_lone_digit
+            if table is None:  # nothing sets lone digits apart, so they may be one number that is spaced out
+                is_open = lone == 2 or gap < thresholds.TIGHT_GAP * (1 + 3 * lone)
+            else:
+                is_open = table.column_at(first.x) == table.column_at(second.x) or (
+                    gap < thresholds.TIGHT_GAP and rule < thresholds.RULE
+                )
+            # A rule between two columns outweighs a faint bridge.
+            bridge = max(bridge * (1 - rule if table else 1), _OVERRULED * is_open)
+            if bridge > thresholds.DOUBTFUL_SPLIT:
                 groupings.append(Grouping((first.region.joined(second.region),), min(bridge, 0.5)))
     return tuple(groupings)
 
@@ -209,13 +223,13 @@ def _joined(cells: tuple[Line, ...], is_certain: bool) -> list[Line]:
     joined = []
     for cell in cells:
         digits = [item for item in cell if item.is_number and item.region.presence > thresholds.CORE]
-        are_lone = sum(not item.is_lone_digit for item in digits) < 1 + (len(digits) > 2)
+        longer = sum(not item.is_lone_digit for item in digits)
         if (
             len(digits) > 1
             and all(map(_are_parts, digits, digits[1:]))
-            and (are_lone or digits[-1].right - digits[0].left < usual)
+            and (longer < 2 or digits[-1].right - digits[0].left < usual)
         ):
-            whole = _whole(digits, is_sure=is_certain and is_a_habit and are_lone)
+            whole = _whole(digits, is_sure=is_certain and is_a_habit and not longer)
             cell = sorted(
                 [whole, *(item for item in cell if not whole.left < item.x < whole.right)], key=lambda item: item.x
             )

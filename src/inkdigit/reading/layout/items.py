@@ -11,6 +11,7 @@ class Grouping(NamedTuple):
 
     regions: tuple[Region, ...]
     chance: float
+    is_at_a_rule: bool = False
 
 
 class Placed(NamedTuple):

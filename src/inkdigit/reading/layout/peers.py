@@ -6,7 +6,7 @@ from statistics import fmean
 from inkdigit.core.calibration import log_odds, logistic
 from inkdigit.reading.layout.items import Placed
 from inkdigit.reading.layout.tables import Table
-from inkdigit.reading.thresholds import PEERS_WEIGHT
+from inkdigit.reading.thresholds import NUMBER_AMONG_WORDS, PEERS_WEIGHT
 
 _ALIKE = 1.35  # the ratio of heights within which two items may be in one hand or typeface
 _NEAREST = 12  # rows up and down
@@ -27,6 +27,8 @@ def like_their_peers(table: Table) -> Table:
         ]
         alike = [other for other in peers if 1 / _ALIKE < other.height / item.height < _ALIKE]
         number = _drawn(item.region.number, [other.region.number for other in peers] if item.region.mark < 0.5 else [])
+        if item.is_lone_digit and len(peers) > 2 and fmean(other.is_number for other in peers) < 0.6:
+            number = min(number, NUMBER_AMONG_WORDS)  # o, l and S are letters here
         printed = _drawn(item.region.printed, [other.region.printed for other in alike])
         return item._replace(region=replace(item.region, number=number, printed=printed))
 

@@ -143,7 +143,7 @@ def _unruled_walls(table: Table) -> Iterator[float]:
             if len(cell) > 1 and max(item.left for item in cell) > min(item.right for item in cell)
         ]
         are_spaced_digits = all(len(cell) <= MOST_BOXES for cell in several) and sum(
-            all(item.is_lone_digit for item in cell) for cell in several
+            any(item.is_lone_digit for item in cell) for cell in several
         ) > 0.5 * len(several)
         if len(several) >= max(3, 0.3 * len(filled)) and not are_spaced_digits:
             columns = columns_of(item for cell in several for item in cell)

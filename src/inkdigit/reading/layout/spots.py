@@ -127,7 +127,7 @@ def _spots(findings: Findings, line: Line, table: Table | None = None) -> Iterat
             crop,
             context,
             0,
-            groupings=other_groupings(findings, before, item, after, is_in_a_table=bool(table)),
+            groupings=other_groupings(findings, before, item, after, table),
         )
 
 

@@ -15,6 +15,7 @@ _LEAST_FILLED, _LEAST_COLUMN = 0.5, 0.12  # of the cells, and of the rows
 
 def unruled_tables(items: list[Placed], unit: float) -> list[Table]:
     """Return the tables among writing that is in none yet. No item is in two of them."""
+    faint = [item for item in items if item.region.presence <= SOLID_PRESENCE]
     items = [item for item in items if item.region.presence > SOLID_PRESENCE]
     lines = lines_of(items)
     line_of = {item: index for index, line in enumerate(lines) for item in line}
@@ -36,6 +37,15 @@ def unruled_tables(items: list[Placed], unit: float) -> list[Table]:
                 numbers, free[indices[0] : indices[-1] + 1], free[indices[0] - 1] if indices[0] else [], unit
             )
             if table:
+                for row in table.rows:
+                    row.items.extend(
+                        one
+                        for one in faint
+                        if one not in taken
+                        and row.top <= one.y < row.bottom
+                        and table.walls[0] < one.x < table.walls[-1]
+                    )
+                    row.items.sort(key=lambda item: item.x)
                 tables.append(table)
                 taken |= {item for row in table.rows for item in row.items}
     return tables

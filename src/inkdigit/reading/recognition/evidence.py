@@ -81,11 +81,13 @@ class Evidence:
 
     @cached_property
     def ranked(self) -> list[str]:
-        """The few likeliest readings that differ in value, the best first. A search finds them unless one is certain."""
+        """The few likeliest readings that differ in value, the best first. Unless one is certain, it searches."""
         if not self._searched and self.probability(self.text) < 1 - NARROW[1]:
             self._searched.extend(likeliest(self.outputs, self.labels, *NARROW)[:_RANKED])
-        distinct = {_canonical(text): text for text in reversed((self.text, *self._searched, *self.prior))}
-        return sorted(reversed(distinct.values()), key=self.probability, reverse=True)
+        distinct: dict[str, str] = {}
+        for text in (self.text, *self._searched, *self.prior):
+            distinct.setdefault(_canonical(text), text)
+        return sorted(distinct.values(), key=self.probability, reverse=True)
 
     @cached_property
     def signs(self) -> dict[str, float]:

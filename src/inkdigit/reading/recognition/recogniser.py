@@ -48,7 +48,7 @@ class Recogniser:
         if grey.shape[1] > MAX_FIELD_ASPECT * grey.shape[0]:
             raise InkdigitError(f"a field may be at most {MAX_FIELD_ASPECT} times as wide as it is high")
         first = self._run(grey)
-        outputs = [first] if context is None else [first, self._run(context)]
+        outputs = [first] if context is None else [first, self._run(context)._replace(split=Parting())]
         evidence = self._evidence(outputs)
         if evidence.probability(evidence.text) >= CLEAR_READING and first.bottom - first.top >= SMALL_WRITING:
             return evidence
@@ -90,7 +90,9 @@ class Recogniser:
         logits = [output.printed_logit for output in outputs if output.printed_logit is not None]
         printed = logistic(sum(logits) / len(logits)) if logits else None
         frames = tuple(output.frames for output in outputs)
-        return Evidence(frames, self._labels, self.calibration, printed=printed, split=outputs[0].split)
+        return Evidence(
+            frames, self._labels, self.calibration, printed=printed, split=max(output.split for output in outputs)
+        )
 
     def _run(self, grey: Grey, stretch: float = 1.0) -> Output:
         levels = field_input(grey, stretch)
