@@ -61,8 +61,9 @@ def _written(
         printed = chance_of_print(writing, evidence)
     is_printed, is_read = printed > thresholds.SURE_PRINT, bool(evidence and has_value(evidence.text))
     if spot.cell is None:
+        is_plain_to_see = writing.presence > thresholds.BEYOND_DOUBT and writing.number > 0.5
         least = thresholds.REPORTED if is_read else thresholds.ILLEGIBLE_REPORTED / writing.presence
-        if evidence is None or number < least or (is_printed and not is_read):
+        if evidence is None or (number < least and not is_plain_to_see) or (is_printed and not is_read):
             return None
     elif (
         evidence is None

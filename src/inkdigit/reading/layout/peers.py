@@ -9,6 +9,7 @@ from inkdigit.reading.layout.tables import Table
 from inkdigit.reading.thresholds import NUMBER_AMONG_WORDS, PEERS_WEIGHT
 
 _ALIKE = 1.35  # the ratio of heights within which two items may be in one hand or typeface
+_STILL_READ = 0.2  # the least chance that a column of words leaves to a number in it
 _NEAREST = 12  # rows up and down
 
 
@@ -27,6 +28,7 @@ def like_their_peers(table: Table) -> Table:
         ]
         alike = [other for other in peers if 1 / _ALIKE < other.height / item.height < _ALIKE]
         number = _drawn(item.region.number, [other.region.number for other in peers] if item.region.mark < 0.5 else [])
+        number = max(number, _STILL_READ * item.is_number)
         if item.is_lone_digit and len(peers) > 2 and fmean(other.is_number for other in peers) < 0.6:
             number = min(number, NUMBER_AMONG_WORDS)  # o, l and S are letters here
         printed = _drawn(item.region.printed, [other.region.printed for other in alike])
