@@ -37,7 +37,7 @@ def test_statuses_without_rules():
     assert verdict(seen(*"007")) == ("007", "ok")
     assert verdict(seen()) == ("", "blank")
     assert verdict(seen({"": 0.7, "1": 0.3})) == ("", "unsure")
-    assert verdict(seen(*"1?"), max_error=1) == ("1?", "unsure")
+    assert verdict(seen(*"1?"), max_error=1) == ("1", "unsure")
     assert verdict(seen("-")) == ("-", "unsure")
     assert verdict(seen({"1": 0.95, "7": 0.05})) == ("1", "unsure")
     assert verdict(seen({"1": 0.95, "7": 0.05}), max_error=0.1) == ("1", "ok")

@@ -114,6 +114,8 @@ def test_keys_typed_ahead_of_a_slow_disk_land_in_the_right_rows(page, serve, res
     page.route("**/rows/1?*", lambda route: held.append(route))
     page.keyboard.type("17\n4\n?\n")
     expect(page.locator(".entry .badge")).to_have_text(["saving", "saving", "saving", "failed"])
+    while not held:  # the page shows "saving" before its request reaches the route
+        page.wait_for_timeout(10)
     assert stored(results) == {}
     held[0].continue_()
     expect(page.locator(".entry .badge")).to_have_text(["checked", "checked", "checked", "failed"])

@@ -1,7 +1,6 @@
 """Joins classifiers into one model file that decides by vote, by summed probability or by the surest member."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -47,10 +46,12 @@ def build_ensemble(members: Sequence[Source], rule: Rule) -> bytes:
         outputs.append(graph.add("Unsqueeze", in_order, [0]))
     model = graph.model(_decide(graph, graph.add("Concat", *outputs, axis=0), rule, len(labels)))
     # The output is the members' mean probability, so their mean calibration is the nearest to its own.
-    calibration = Calibration(*np.mean([astuple(Calibration.of(each)) for each in opened], axis=0).tolist())
+    calibration = Calibration(
+        *np.mean([(one.slope, one.offset) for one in map(Calibration.of, opened)], axis=0).tolist()
+    )
     preprocessing = {"members": [info.preprocessing for info in infos]}
     origin = _origin(rule, [{"file": name, **info.origin} for name, info in zip(names, infos, strict=True)])
-    return serialise(model, ModelInfo("classifier", labels, preprocessing, asdict(calibration), origin))
+    return serialise(model, ModelInfo("classifier", labels, preprocessing, calibration.to_dict(), origin))
 
 
 def combine(scores: Sequence[NDArray[np.float32]], rule: Rule) -> NDArray[np.float32]:

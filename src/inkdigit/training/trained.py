@@ -2,7 +2,7 @@
 
 import math
 import platform
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -159,7 +159,7 @@ class Trained:
         if not len(self.validation):
             return {}
         scores = self.validation_scores
-        return asdict(Calibration().refitted(scores.max(1), scores.argmax(1) == self.validation.labels))
+        return Calibration().refitted(scores.max(1), scores.argmax(1) == self.validation.labels).to_dict()
 
     def _facts(self) -> dict[str, Any]:
         return {

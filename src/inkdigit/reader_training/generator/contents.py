@@ -7,7 +7,7 @@ from inkdigit.reader_training.generator.bank import CROSSED_OUT, WORD
 from inkdigit.reader_training.generator.hand import Hand
 from inkdigit.reader_training.generator.marks import circling, crossing_out, scribble
 from inkdigit.reader_training.generator.strokes import Ink, bounds, merge, moved
-from inkdigit.reading.recognition.alphabet import CANCELLED, NOT_A_DIGIT
+from inkdigit.reading.recognition.alphabet import CANCELLED, NOT_A_DIGIT, OPERATOR
 
 
 def content(rng: Random, hand: Hand, longest: int, word_share: float = 0.05) -> tuple[Ink, str]:
@@ -15,6 +15,8 @@ def content(rng: Random, hand: Hand, longest: int, word_share: float = 0.05) -> 
     kind = rng.choices((texts.number, texts.word, texts.mixed, texts.pair), (0.88, word_share, 0.045, 0.035))[0]
     if longest > 10 and rng.random() < 0.035:
         return _among_words(rng, hand)
+    if rng.random() < 0.012:  # a sign of a sum, which the detector may take for a digit
+        return hand.write(rng.choice("++**=")), OPERATOR
     if kind is texts.word:
         return word(rng, hand), NOT_A_DIGIT
     text = kind(rng)

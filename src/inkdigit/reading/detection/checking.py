@@ -12,7 +12,7 @@ from inkdigit.reading.detection.detector import Findings
 from inkdigit.reading.detection.regions import Region, View
 from inkdigit.reading.detection.tidying import tidied
 from inkdigit.reading.detection.tilt import tilt_of
-from inkdigit.reading.recognition.alphabet import CANCELLED, NOT_A_DIGIT
+from inkdigit.reading.recognition.alphabet import CANCELLED, NOT_A_DIGIT, OPERATOR
 from inkdigit.reading.recognition.evidence import Evidence
 from inkdigit.reading.recognition.notation import has_value
 from inkdigit.reading.recognition.recogniser import MAX_FIELD_ASPECT, Recogniser
@@ -55,7 +55,7 @@ def chance_of_a_number(evidence: Evidence) -> float:
     """Return the recogniser's chance that a crop holds a value, whole or cancelled. Illegible ink spreads thinly."""
     if (own := evidence.probability(evidence.text)) > thresholds.CLEAR_READING:
         return own if has_value(evidence.text) or CANCELLED in evidence.text else 1 - own
-    chance = 1 - sum(map(evidence.probability, ("", NOT_A_DIGIT, "-", "/")))
+    chance = 1 - sum(map(evidence.probability, ("", NOT_A_DIGIT, OPERATOR, "-", "/")))
     if has_value(evidence.text) or CANCELLED in evidence.text:
         return min(chance, 0.4 + own)
     return min(chance, 0.2)

@@ -8,7 +8,7 @@ import numpy as np
 from inkdigit.reading.layout.items import Placed
 from inkdigit.reading.layout.lines import Line, columns_of, level_of, lines_of, row_lines, span_of
 from inkdigit.reading.layout.tables import Table, groups_of, rows_of, walls_between
-from inkdigit.reading.thresholds import FARTHEST_ROW, LONE_COLUMN, MOST_COLLISIONS, RAGGED, SOLID_PRESENCE
+from inkdigit.reading.thresholds import FARTHEST_ROW, FEWEST_CELLS, MOST_COLLISIONS, RAGGED, SOLID_PRESENCE
 
 _LEAST_FILLED, _LEAST_COLUMN = 0.5, 0.12  # of the cells, and of the rows
 
@@ -84,7 +84,7 @@ def _table(numbers: list[Placed], lines: list[Line], above: Line, unit: float) -
         for column in columns_of(item for line in body for item in line)
         if len(column) > max(1, _LEAST_COLUMN * len(body)) or (len(body) < 5 and column[0].is_number)
     ]
-    if len(columns) < (2 if len(numbers) < LONE_COLUMN else 1):
+    if len(columns) < (2 if len(numbers) < FEWEST_CELLS else 1):
         return None
     left, right = min(item.left for item in members) - 0.3 * unit, max(item.right for item in members) + 0.3 * unit
     heading = [item for item in above if left < item.x < right and not item.is_number]
@@ -95,7 +95,9 @@ def _table(numbers: list[Placed], lines: list[Line], above: Line, unit: float) -
     collisions = sum(max(0, sum(item.is_number for item in cell) - 1) for cell in cells)
     spans = [span_of(column) for column in columns]
     collisions += sum(sum(item.left < (start + end) / 2 < item.right for start, end in spans) > 1 for item in numbers)
-    is_regular = collisions <= MOST_COLLISIONS * len(numbers) and sum(map(bool, cells)) >= _LEAST_FILLED * len(cells)
+    is_regular = collisions <= MOST_COLLISIONS * len(numbers) and sum(map(bool, cells)) >= max(
+        FEWEST_CELLS, _LEAST_FILLED * len(cells)
+    )
     # A few lines of anything overlap somehow, so a short table must be well aligned.
     return table if is_regular and _raggedness(columns) < RAGGED * unit * min(2, len(body) / 3) else None
 

@@ -58,7 +58,7 @@ def _objection(symbols: str, text: str) -> str:
         return "a part of it is crossed out" if has_value(symbols) else CROSSED_OUT
     if NOT_A_DIGIT in symbols:
         return "some of the ink is not a digit" if NOT_A_DIGIT in text else "letters or a sign stand beside it"
-    if text and not text.strip(MARKS):
+    if text and not symbols.strip(MARKS + OPERATOR + BRACKETS):
         return "there is a mark and no digit"
     if OPERATOR in symbols:
         return "it is two numbers with a sign between them"
