@@ -47,7 +47,7 @@ def word(rng: Random, hand: Hand, foreign_share: float = 0.1) -> Ink:
 def value(rng: Random, hand: Hand, text: texts.Text) -> tuple[Ink, str]:
     """Write a value, which is sometimes circled, struck out or corrected."""
     ink, chance = hand.write(text.written), rng.random()
-    if hand.printed or chance > 0.07 or not text.label[0].isdigit():
+    if hand.printed or chance > (0.1 if len(text.label) > 2 else 0.13) or not text.label[0].isdigit():
         return ink, text.label
     if chance < 0.02:
         return (merge([ink, circling(rng, ink)]) if len(text.written) < 4 else ink), text.label

@@ -123,19 +123,19 @@ def crossing_out(rng: Random, ink: Ink) -> Ink:
     """Return the strokes that cancel a value, sometimes with a finer or paler pen."""
     left, _, right, _ = bounds(ink)
     style = rng.random()
-    if style < 0.22:
+    if style < 0.12:
         return scribble(rng, left - 0.1, right + 0.1)
     # One short line through a lone digit could be a 7's bar or a slashed zero.
-    spare = 0.25 * (right - left < 1)
+    spare = 0.15 * (right - left < 1)
     left, right = left - spare - rng.uniform(0.05, 0.45), right + spare + rng.uniform(0.05, 0.45)
-    if style < 0.5:
+    if style < 0.4:
         rise = rng.uniform(0.3, 0.65) * rng.choice((1, 1, -1))
-        strokes = [(0.5, rise)] if style < 0.38 else [(0.5, rise), (0.5, -rise)]
+        strokes = [(0.5, rise)] if style < 0.3 else [(0.5, rise), (0.5, -rise)]
     else:
-        count, middle, rise = rng.choice((1, 1, 1, 2, 2, 3)), rng.uniform(0.38, 0.65), rng.gauss(0.04, 0.1)
+        count, middle, rise = rng.choice((1, 1, 1, 1, 1, 2, 3)), rng.uniform(0.38, 0.65), rng.gauss(0.04, 0.1)
         strokes = [(middle + (i - (count - 1) / 2) * rng.uniform(0.14, 0.28), rise) for i in range(count)]
-    along, pressure = np.linspace(-1, 1, 10), rng.choice((1, 1, rng.uniform(0.45, 0.9)))
+    along, pressure = np.linspace(-1, 1, 10), rng.choice((1, 1, rng.uniform(0.45, 0.9), rng.uniform(0.15, 0.5)))
     xs = (left + right + (right - left) * along) / 2
     return merge(
-        [path(np.c_[xs, y - rise * along + rng.gauss(0, 0.05) * along**2], pressure=pressure) for y, rise in strokes]
+        [path(np.c_[xs, y - rise * along + rng.gauss(0, 0.03) * along**2], pressure=pressure) for y, rise in strokes]
     )

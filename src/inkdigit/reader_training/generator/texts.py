@@ -100,7 +100,7 @@ def _decimal(rng: Random) -> Text:
 
 def _with_fraction(rng: Random) -> Text:
     whole, fraction = digits(rng, rng.choice((0, 1, 1, 1, 1, 2, 2))), rng.choice("½½½½½½¼¾")
-    if rng.random() < 0.1:  # at full size, where only the space parts it from the whole number
+    if rng.random() < 0.22:  # at full size, where only the space parts it from the whole number
         return Text(
             f"{whole or 1}  {dict(zip('½¼¾', ('1/2', '1/4', '3/4'), strict=True))[fraction]}", f"{whole or 1}{fraction}"
         )
