@@ -61,7 +61,7 @@ def page_loss(network: nn.Module, batch: list[Tensor]) -> Tensor:
     # Squared, so that an unsure direction comes out short and counts little in the page's vote.
     geometry, direction = error[:, :-2].abs().sum(1), error[:, -2:].square().sum(1)
     kinds = 2 * entropy[:, Map.NUMBER] + entropy[:, Map.MARK] + 2 * entropy[:, Map.PRINTED]
-    inside = ((kinds + geometry + direction.add(0.003).sqrt() / 4 + direction / 2) * weight).sum() / (weight.sum() + 1)
+    inside = ((kinds + geometry + direction) * weight).sum() / (weight.sum() + 1)
     rules = entropy[:, Map.ACROSS : Map.DOWN + 1].mean()
     return 22 * (entropy[:, Map.CORE] * targets[:, CORE_WEIGHT]).mean() + 14 * rules + inside
 

@@ -16,6 +16,8 @@ CLEAR_PRESENCE = 0.8
 SURE_KIND = 0.8  # a core is parted where it changes from one sure kind of writing to another
 RULE = 0.4
 LEVEL_RAD = 0.2  # writing this near to level is read without turning the page
+CLEARLY_UPRIGHT = 0.7  # with a weaker vote of the detector, the page is also looked at upside down
+VOTE_WEIGHT = 2.5  # of that vote, beside the recogniser's doubts
 
 # Detect: the recogniser's check.
 NEEDS_NO_CHECK = 0.9  # of being writing, and a number or else print

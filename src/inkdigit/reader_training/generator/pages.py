@@ -164,8 +164,8 @@ def _spread(rng: Random, ink: Canvas, darkness: float) -> Canvas:
 def _viewpoint(rng: Random, width: float, height: float, digit_px: float, side_px: int) -> NDArray[np.float64]:
     """Return the homography from the sheet to the picture."""
     angle = rng.gauss(0, rng.choice((0.01, 0.02, 0.04, 0.13)))
-    if rng.random() < 0.1:
-        angle += rng.randint(1, 3) * math.pi / 2 if rng.random() < 0.75 else rng.uniform(0, 2 * math.pi)
+    if rng.random() < 0.3:  # with fewer, the detector would learn to call every page upright
+        angle += rng.choice((1, 2, 2, 2, 2, 2, 3)) * math.pi / 2 if rng.random() < 0.92 else rng.uniform(0, 2 * math.pi)
     centred = np.array([[digit_px, 0, -digit_px * width / 2], [0, digit_px, -digit_px * height / 2], [0, 0, 1]])
     perspective = np.eye(3)
     perspective[2, :2] = rng.gauss(0, 0.07) / side_px, rng.gauss(0, 0.09) / side_px

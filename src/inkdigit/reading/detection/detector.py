@@ -24,6 +24,7 @@ class Findings:
     regions: list[Region]
     maps: Floats  # `Map.CORE`, `Map.ACROSS` and `Map.DOWN`
     scale: float  # of the picture that the detector saw; the maps have a pixel for every `STRIDE_PX` of that
+    uprightness: float = 1.0  # the mean vote of the cores' pixels that the writing runs to the right, from -1 to 1
 
     def along(self, line: Region, which: Map) -> tuple[NDArray[np.float64], Floats]:
         """Return places from the left to the right of `line`, and the strength of a map near its middle at each."""
@@ -55,12 +56,10 @@ class Detector:
         """Return all the writing in a view of dark ink on light paper."""
         area, short_side = view.width * view.height, min(view.width, view.height)
         most = min(math.sqrt(thresholds.MOST_PIXELS / area), thresholds.LONGEST_SIDE_PX / max(view.width, view.height))
-        found = self._find_at(
-            view, min(math.sqrt(thresholds.FIRST_PASS_PIXELS / area), max(1.0, 64 / short_side), most)
-        )
+        found = self.find_at(view, min(math.sqrt(thresholds.FIRST_PASS_PIXELS / area), max(1.0, 64 / short_side), most))
         thumbnail = thresholds.THUMBNAIL_PX / short_side
         if thumbnail < 0.6 * found.scale and sum(one.presence > 0.9 for one in found.regions) < 30:
-            giants = self._find_at(view, thumbnail)
+            giants = self.find_at(view, thumbnail)
             if _are_real(giants, found):
                 found = giants
         for _ in range(2):  # writing that is far too large or small is measured badly, so measure again
@@ -69,15 +68,19 @@ class Detector:
             better = min(BEST_PX / height if height else min(1.0, 2 * found.scale), thresholds.MOST_ZOOM, most)
             if better * SMALLEST_PX < found.scale * BEST_PX and height * found.scale < 1.4 * BEST_PX:
                 break
-            found = _combined(self._find_at(view, better), found)
+            found = _combined(self.find_at(view, better), found)
         return found
 
-    def _find_at(self, view: View, scale: float) -> Findings:
+    def find_at(self, view: View, scale: float) -> Findings:
+        """Return the writing that the detector finds when the view is shown to it at one scale."""
         levels = page_input(view.cut(view.whole, scale))
         height, width = levels.shape
         padded = np.pad(levels, ((0, -height % SIDE_MULTIPLE_PX), (0, -width % SIDE_MULTIPLE_PX)))
         maps = self._open_model().run(padded[None, None])[0][0][:, : -(-height // STRIDE_PX), : -(-width // STRIDE_PX)]
-        return Findings(view, regions_of(maps, scale), chances(maps[: Map.DOWN + 1]), scale)
+        votes = maps[Map.COS][maps[Map.CORE] > 0]
+        return Findings(
+            view, regions_of(maps, scale), chances(maps[: Map.DOWN + 1]), scale, float(votes.sum() / (len(votes) or 1))
+        )
 
 
 def _are_real(giants: Findings, found: Findings) -> bool:

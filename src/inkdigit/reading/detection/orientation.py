@@ -1,4 +1,4 @@
-"""Finds which way up a page is: the writing gives the tilt, and the recogniser the quarter turn."""
+"""Finds which way up a page is: the writing gives the tilt, and both networks the quarter turn."""
 
 import math
 
@@ -6,11 +6,11 @@ import numpy as np
 
 from inkdigit.core.images import Grey
 from inkdigit.reading.detection.detector import Detector, Findings
-from inkdigit.reading.detection.regions import View
+from inkdigit.reading.detection.regions import LONG_ASPECT, Region, View
 from inkdigit.reading.detection.tilt import tilt_of
 from inkdigit.reading.recognition.alphabet import NOT_A_DIGIT
 from inkdigit.reading.recognition.recogniser import Recogniser
-from inkdigit.reading.thresholds import LEVEL_RAD, NEEDS_NO_CHECK
+from inkdigit.reading.thresholds import CLEARLY_UPRIGHT, LEVEL_RAD, NEEDS_NO_CHECK, VOTE_WEIGHT
 
 _SAMPLE = 16
 
@@ -18,16 +18,31 @@ _SAMPLE = 16
 def upright(findings: Findings, detector: Detector, recogniser: Recogniser) -> Findings:
     """Return what is found in the view in which the writing runs left to right."""
 
-    def turned(angle_rad: float) -> Findings:
-        return detector.find(View(findings.view.grey, findings.view.angle_rad + angle_rad))
+    def turned(angle_rad: float) -> View:
+        return View(findings.view.grey, findings.view.angle_rad + angle_rad)
 
-    if abs(tilt := tilt_of(findings.regions)) > LEVEL_RAD:
-        findings = turned(tilt)
-    quarters = _quarter_turns(findings, recogniser)
-    return turned(quarters * math.pi / 2) if quarters else findings
+    tilt = tilt_of(findings.regions)
+    is_sideways = _is_sideways(findings.regions, tilt)
+    if is_sideways or abs(tilt) > LEVEL_RAD:
+        findings = detector.find(turned(tilt + is_sideways * math.pi / 2))
+    doubts = _doubts(findings, recogniser)
+    # 6, 9, 0, 1 and 8 read well upside down too, so a page that may be upright is turned only on good grounds.
+    doubts[0] = doubts[0] if is_sideways else 0.9 * doubts[0] - 2
+    if findings.regions and (is_sideways or findings.uprightness < CLEARLY_UPRIGHT or doubts[2] < doubts[0]):
+        gain = detector.find_at(turned(math.pi), findings.scale).uprightness - findings.uprightness
+        doubts[2] -= gain * VOTE_WEIGHT * math.sqrt(sum(one.width / one.height for one in findings.regions))
+    quarters = min(doubts, key=doubts.__getitem__)
+    return detector.find(turned(quarters * math.pi / 2)) if quarters else findings
 
 
-def _quarter_turns(findings: Findings, recogniser: Recogniser) -> int:
+def _is_sideways(regions: list[Region], tilt: float) -> bool:
+    """Say whether most of the long writing runs up or down the page."""
+    long = [one for one in regions if one.width > LONG_ASPECT * one.height and one.presence > 0.6]
+    return sum(one.width * math.cos(2 * (one.angle_rad - tilt)) for one in long) < 0
+
+
+def _doubts(findings: Findings, recogniser: Recogniser) -> dict[int, float]:
+    """Return how badly the numbers read after each count of quarter turns."""
     view, clear = findings.view, [one for one in findings.regions if one.presence > 0.6]
     # Letters tell nothing, since upside down they often read as digits.
     writing = [one for one in clear if one.number > NEEDS_NO_CHECK]
@@ -35,11 +50,9 @@ def _quarter_turns(findings: Findings, recogniser: Recogniser) -> int:
     # An even sample, since upside down the likeliest numbers are just those that tell nothing.
     sample, tilt = writing[:: max(1, math.ceil(len(writing) / _SAMPLE))], tilt_of(findings.regions)
     crops = [view.cut(region.lying_at(tilt).grown(0.25 * region.height, 0.25 * region.height)) for region in sample]
-    # 6, 9, 0, 1 and 8 read well upside down too, so a page is turned only on good grounds.
-    doubts = {0: 0.9 * _doubt(crops, 0, recogniser, math.inf) - 2}
-    for quarters in (2, 1, 3):
-        doubts[quarters] = _doubt(crops, quarters, recogniser, min(doubts.values()))
-    return min(doubts, key=doubts.__getitem__)
+    doubts = {quarters: _doubt(crops, quarters, recogniser, math.inf) for quarters in (0, 2)}
+    # Lone digits have no long axis to show that they lie on their sides.
+    return doubts | {quarters: _doubt(crops, quarters, recogniser, doubts[0]) for quarters in (1, 3)}
 
 
 def _doubt(crops: list[Grey], quarters: int, recogniser: Recogniser, enough: float) -> float:
