@@ -53,6 +53,7 @@ SOLID_PRESENCE = 0.65  # fainter writing starts no row or column
 NEAREST_ROW = 0.6  # of the usual step between the rows of a table
 FARTHEST_ROW = 4.0  # between two numbers of a column that has no rules
 PEERS_WEIGHT = 3.5  # the log-odds that a column adds to a cell's kind, if all its other cells are of one
+LETTER_COLUMN = 0.18  # with more than this share of lone letters in its column, a lone digit may be a letter too
 FEWEST_CELLS = 6  # with writing, in a table that has no rules
 RAGGED = 0.5  # how far the numbers of a column may stray sideways, in a table of three rows that has no rules
 MOST_COLLISIONS = 0.15  # the share of numbers that may have to share a cell in a table that has no rules

@@ -55,22 +55,13 @@ def _written(
     findings: Findings, reading: Reading, writing: Region, rules: Rules | None, max_error: float
 ) -> Result | None:
     spot, evidence, offers = reading
-    number, printed = writing.number, writing.printed
-    if evidence:
-        number = pooled(writing.number, chance_of_a_number(evidence))
-        printed = chance_of_print(writing, evidence)
-    is_printed, is_read = printed > thresholds.SURE_PRINT, bool(evidence and has_value(evidence.text))
-    if spot.cell is None:
-        is_plain_to_see = writing.presence > thresholds.BEYOND_DOUBT and writing.number > 0.5
-        least = thresholds.REPORTED if is_read else thresholds.ILLEGIBLE_REPORTED / writing.presence
-        if evidence is None or (number < least and not is_plain_to_see) or (is_printed and not is_read):
-            return None
-    elif (
-        evidence is None
-        or (is_printed and not is_read)
-        or 1 - max(number, writing.number / 2) - writing.mark > thresholds.SURE_WORD
-    ):
-        return Result(status="word", confidence=1 - number, writing="printed" if is_printed else "handwritten")
+    number = pooled(writing.number, chance_of_a_number(evidence)) if evidence else writing.number
+    printed = chance_of_print(writing, evidence) if evidence else writing.printed
+    is_printed = printed > thresholds.SURE_PRINT
+    needs_a_look = _fills_a_cell if spot.cell else _stands_alone
+    if evidence is None or not needs_a_look(writing, evidence, number, printed):
+        word = Result(status="word", confidence=1 - number, writing="printed" if is_printed else "handwritten")
+        return word if spot.cell else None
     evidence = replace(evidence, printed=float(is_printed))
     for belief, doubt in _doubts(findings, reading, writing, number):
         evidence = evidence.doubted(belief, doubt)
@@ -88,6 +79,26 @@ def _written(
     return offering(
         result, [Alternative(text, chance * evidence.probability(evidence.text)) for text, chance in offers]
     )
+
+
+def _stands_alone(writing: Region, evidence: Evidence, number: float, printed: float) -> bool:
+    """Say whether ink outside any table may be a number."""
+    is_plain_to_see = writing.presence > thresholds.BEYOND_DOUBT and writing.number > 0.5
+    if has_value(evidence.text):
+        return is_plain_to_see or number >= thresholds.REPORTED
+    return printed <= thresholds.SURE_PRINT and (
+        is_plain_to_see or number * writing.presence >= thresholds.ILLEGIBLE_REPORTED
+    )
+
+
+def _fills_a_cell(writing: Region, evidence: Evidence, number: float, printed: float) -> bool:
+    """Say whether the ink of a cell may be anything but a word."""
+    if has_value(evidence.text):
+        if evidence.probability(evidence.text) > 0.5:
+            return True
+    elif printed > thresholds.BEYOND_DOUBT:
+        return False
+    return 1 - max(number, writing.number / 2) - writing.mark <= thresholds.SURE_WORD
 
 
 def _doubts(findings: Findings, reading: Reading, writing: Region, number: float) -> list[tuple[float, str]]:

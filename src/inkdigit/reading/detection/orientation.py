@@ -30,7 +30,9 @@ def upright(findings: Findings, detector: Detector, recogniser: Recogniser) -> F
     doubts[0] = doubts[0] if is_sideways else 0.9 * doubts[0] - 2
     if findings.regions and (is_sideways or findings.uprightness < CLEARLY_UPRIGHT or doubts[2] < doubts[0]):
         gain = detector.find_at(turned(math.pi), findings.scale).uprightness - findings.uprightness
-        doubts[2] -= gain * VOTE_WEIGHT * math.sqrt(sum(one.width / one.height for one in findings.regions))
+        doubts[2] -= (
+            gain * VOTE_WEIGHT * math.sqrt(sum(max(0.0, one.width / one.height - 1) for one in findings.regions))
+        )
     quarters = min(doubts, key=doubts.__getitem__)
     return detector.find(turned(quarters * math.pi / 2)) if quarters else findings
 

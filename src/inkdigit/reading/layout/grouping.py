@@ -30,7 +30,7 @@ def other_groupings(
             x = float(xs[core.argmin()])
             parts = region.between(region.left, x), region.between(x, region.right)
             groupings.append(Grouping(parts, min(0.5, 1 - float(core.min()))))
-        elif (rule := findings.along(inside, Map.DOWN)[1]).max() > thresholds.SURE_KIND:
+        elif (rule := findings.along(inside, Map.DOWN)[1]).max() > thresholds.RULE:
             x = float(xs[rule.argmax()])
             parts = (
                 region.between(region.left, x - 0.1 * region.height),
@@ -42,7 +42,7 @@ def other_groupings(
             bridge, rule = _between(findings, first, second)
             gap, lone = (second.left - first.right) / item.height, first.is_lone_digit + second.is_lone_digit
             if table is None:  # nothing sets lone digits apart, so they may be one number that is spaced out
-                is_open = lone == 2 or gap < thresholds.TIGHT_GAP * (1 + 3 * lone)
+                is_open = lone == 2 or gap < (thresholds.SPACED_GAP if lone else 2 * thresholds.TIGHT_GAP)
             else:
                 is_open = table.column_at(first.x) == table.column_at(second.x) or (
                     gap < thresholds.TIGHT_GAP and rule < thresholds.RULE

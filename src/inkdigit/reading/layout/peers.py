@@ -6,10 +6,10 @@ from statistics import fmean
 from inkdigit.core.calibration import log_odds, logistic
 from inkdigit.reading.layout.items import Placed
 from inkdigit.reading.layout.tables import Table
-from inkdigit.reading.thresholds import NUMBER_AMONG_WORDS, PEERS_WEIGHT
+from inkdigit.reading.thresholds import LETTER_COLUMN, NUMBER_AMONG_WORDS, PEERS_WEIGHT
 
 _ALIKE = 1.35  # the ratio of heights within which two items may be in one hand or typeface
-_STILL_READ = 0.2  # the least chance that a column of words leaves to a number in it
+_STILL_READ = 0.35  # the least chance that a column of words leaves to a number in it
 _NEAREST = 12  # rows up and down
 
 
@@ -29,7 +29,7 @@ def like_their_peers(table: Table) -> Table:
         alike = [other for other in peers if 1 / _ALIKE < other.height / item.height < _ALIKE]
         number = _drawn(item.region.number, [other.region.number for other in peers] if item.region.mark < 0.5 else [])
         number = max(number, _STILL_READ * item.is_number)
-        if item.is_lone_digit and len(peers) > 2 and fmean(other.is_number for other in peers) < 0.6:
+        if item.is_lone_digit and len(peers) > 2 and fmean(map(_is_a_letter, peers)) > LETTER_COLUMN:
             number = min(number, NUMBER_AMONG_WORDS)  # o, l and S are letters here
         printed = _drawn(item.region.printed, [other.region.printed for other in alike])
         return item._replace(region=replace(item.region, number=number, printed=printed))
@@ -39,6 +39,10 @@ def like_their_peers(table: Table) -> Table:
         for index, (row, cells) in enumerate(zip(table.rows, grid, strict=True))
     ]
     return replace(table, rows=rows)
+
+
+def _is_a_letter(item: Placed) -> bool:
+    return not item.is_number and item.is_handwritten and item.width < 2 * item.height
 
 
 def _drawn(chance: float, others: list[float]) -> float:
