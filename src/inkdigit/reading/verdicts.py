@@ -8,6 +8,7 @@ from inkdigit.reading.detection.checking import chance_of_a_number, chance_of_pr
 from inkdigit.reading.detection.detector import Findings
 from inkdigit.reading.detection.regions import Region
 from inkdigit.reading.recognition.alphabet import NOT_A_DIGIT
+from inkdigit.reading.recognition.evidence import Evidence
 from inkdigit.reading.recognition.judge import ALTERNATIVES, judge
 from inkdigit.reading.recognition.notation import has_value
 from inkdigit.reading.results import Alternative, Result
