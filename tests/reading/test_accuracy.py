@@ -30,10 +30,9 @@ def test_fields(frozen):
         (Evidence.same_reading(one.text, label), one.status == "ok") for one, label in zip(results, labels, strict=True)
     ]
     right, accepted, wrongly_accepted = shares(outcomes)
-    print(right, accepted, wrongly_accepted)
-    assert right >= 0
-    assert accepted >= 0
-    assert wrongly_accepted <= 100
+    assert right >= 79
+    assert accepted >= 26
+    assert wrongly_accepted <= 1
 
 
 def test_pages(frozen):
@@ -48,8 +47,7 @@ def test_pages(frozen):
             outcomes.append((bool(right), any(one.status == "ok" for one in right or on)))
             lost.append(not on)
     right, accepted, wrongly_accepted = shares(outcomes)
-    print(right, accepted, wrongly_accepted, 100 * np.mean(lost))
-    assert right >= 0
-    assert accepted >= 0
-    assert wrongly_accepted <= 100
-    assert 100 * np.mean(lost) <= 100
+    assert right >= 62
+    assert accepted >= 34
+    assert wrongly_accepted <= 2.7
+    assert 100 * np.mean(lost) <= 3

@@ -90,6 +90,12 @@ def test_print_is_read(text):
     assert texts(inkdigit.read(printed(text))) == [text]
 
 
+def test_a_1_that_runs_from_edge_to_edge_is_no_rule():
+    picture = np.full((16, 16), 255, np.uint8)
+    picture[:, 7:10] = 0
+    assert texts(inkdigit.read(cv2.GaussianBlur(picture, (3, 3), 0), layout="field")) == ["1"]
+
+
 def test_small_writing_in_a_large_field_is_found():
     assert texts(inkdigit.read(page([["2740"]], (400, 600), 28), layout="field")) == ["2740"]
 

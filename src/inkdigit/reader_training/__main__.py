@@ -120,6 +120,16 @@ def _train(
 
 
 @app.command()
+def blend(model: Path, earlier: Path, share: float = 0.15) -> None:
+    """Move a recogniser's hidden weights, in place, part of the way back to those that it was trained on from."""
+    network, start = load_recogniser(model), load_recogniser(earlier)
+    with torch.no_grad():
+        for weight, before in zip(network.body.parameters(), start.body.parameters(), strict=True):
+            weight.lerp_(before, share)
+    write_model(model, to_graph(network), Model(model).info)
+
+
+@app.command()
 def calibrate(model: Path, folders: list[Path], wrong_labels: float = 0.015) -> None:
     """Fit a recogniser's calibration, in place, on labelled folders that it was not trained on."""
     opened = Model(model)

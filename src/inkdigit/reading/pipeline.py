@@ -15,7 +15,7 @@ from inkdigit.reading.detection.detector import Detector, Findings
 from inkdigit.reading.detection.orientation import upright
 from inkdigit.reading.detection.regions import Region, View
 from inkdigit.reading.detection.tidying import tidied
-from inkdigit.reading.framing import dark_on_light, is_bare
+from inkdigit.reading.framing import dark_on_light, is_bare, with_rows
 from inkdigit.reading.layout.items import Grouping
 from inkdigit.reading.layout.spots import Spot, arrange
 from inkdigit.reading.recognition.alphabet import MARKS, OPERATOR
@@ -77,6 +77,18 @@ class Pipeline(NamedTuple):
         """Return the evidence for one upright, cropped field."""
         grey = dark_on_light(grey)
         evidence = self._examine(grey)
+        height, width = grey.shape
+        if (
+            not evidence.text
+            and height / 2 < width < 1.5 * height
+            and not is_bare(grey[height // 4 : height - height // 4, width // 3 : width - width // 3])
+        ):
+            # A 1 that runs from edge to edge looks like a rule until there is paper around it.
+            evidence = max(
+                evidence,
+                self._examine(with_rows(grey, range(-height // 4, height + height // 4))),
+                key=lambda one: has_value(one.text),
+            )
         if len(grey) < thresholds.SMALL_CROP_PX or (evidence.text and evidence.chance(evidence.text) > 0.9):
             return evidence
         # Small writing in a large field is lost when the field is scaled down, so find it first.

@@ -118,18 +118,14 @@ def _table(edges: list[float], level: list[Rule], plumb: list[Rule], items: list
 
 
 def _is_squared_paper(table: Table) -> bool:
-    """Many equal squares, most of them empty, with nothing in them but handwriting that ignores where they end."""
+    """Many equal squares, most of them empty, with nothing in them but handwritten numbers."""
     widths, heights = np.diff(table.walls), [row.bottom - row.top for row in table.rows]
     side = np.median(widths)
-    if (
-        min(len(widths), len(heights)) <= 2 * MOST_BOXES
-        or abs(side / np.median(heights) - 1) > 0.15
-        or widths.max() > 1.5 * side
-    ):
+    if min(len(widths), len(heights)) <= 2 * MOST_BOXES or abs(side / np.median(heights) - 1) > 0.15:
         return False
     items = [item for row in table.rows for item in row.items if item.is_solid]
     is_filled = sum(item.is_lone_digit for item in items) > 0.7 * len(widths) * len(heights)
-    return not is_filled and sum(not item.is_handwritten for item in items) <= 0.15 * len(items)
+    return not is_filled and sum(not (item.is_handwritten and item.is_number) for item in items) <= 0.15 * len(items)
 
 
 def _with_open_sides(walls: list[float], level: list[Rule], items: list[Placed], unit: float) -> list[float]:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from inkdigit.core.calibration import Calibration
 from inkdigit.reading.recognition import ctc
+from inkdigit.reading.recognition.alphabet import CANCELLED
 from inkdigit.reading.recognition.beam import NARROW, likeliest
 from inkdigit.reading.results import Writing
 
@@ -121,7 +122,10 @@ class Evidence:
 
     @cached_property
     def _best_chance(self) -> float:
-        return self.calibration.chance(self.probability(self.ranked[0]), self.signs)
+        best, *rivals = self.ranked
+        # The calibration has seen few cancelled values and lost points, so it may not talk those doubts down.
+        grave = [one for one in rivals if CANCELLED in one or _canonical(one).replace(".", "") == best]
+        return min(self.calibration.chance(self.probability(best), self.signs), 1 - sum(map(self.probability, grave)))
 
     def _each(self, text: str) -> list[float]:
         if text not in self._known:
