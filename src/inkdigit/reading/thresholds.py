@@ -75,5 +75,5 @@ NEEDS_NO_COLUMN = 0.999  # a reading this probable is not weighed by its column
 USUAL_FORM = 10.0  # how many times likelier a reading is if every other cell of its column has its form
 DECIMAL_COLUMN = 0.7  # if this share of a column has a decimal mark, a cell with as many digits may have lost its own
 DOUBTFUL_GAP, SURE_GAP = 0.15, 0.9  # the recogniser's chance of a clear gap inside a number
-SURE_PRINT = 0.68  # handwriting is never to be hidden as print, so an even chance is not enough
+SURE_PRINT = 0.33  # under a half, since both networks lean towards handwriting
 BARE = 0.999  # the confidence of a blank whose paper shows no ink at all
