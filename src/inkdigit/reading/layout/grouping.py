@@ -30,8 +30,8 @@ def other_groupings(
             x = float(xs[core.argmin()])
             parts = region.between(region.left, x), region.between(x, region.right)
             groupings.append(Grouping(parts, min(0.5, 1 - float(core.min()))))
-        elif (rule := findings.along(inside, Map.DOWN)[1]).max() > thresholds.RULE:
-            x = float(xs[rule.argmax()])
+        elif (down := findings.along(inside, Map.DOWN)[1]).max() > thresholds.RULE:
+            x = float(xs[down.argmax()])
             parts = (
                 region.between(region.left, x - 0.1 * region.height),
                 region.between(x + 0.1 * region.height, region.right),
