@@ -91,7 +91,11 @@ def test_a_saved_template_opens_without_its_reference_and_edits_change_only_what
     commented = commented.replace('choices = "class.csv"\nunique = true\n', "") + "\n# Ask the office.\n"
     (path := results.with_name("exam.toml")).write_text(commented.replace("scans/a", "gone"))
     page.goto(serve(Job(results)) + "#template")
-    page.locator("#open-template").select_option(label="job/exam.toml")
+    page.locator("#open-template").wait_for()
+    # The job's own template shows the same message, so that alone does not say that this one has opened.
+    with page.expect_response(lambda response: "template/preview" in response.url) as opening:
+        page.locator("#open-template").select_option(label="job/exam.toml")
+    opening.value.finished()
     expect(page.locator("#reference")).to_contain_text("The reference cannot be opened")
     drop(page, results.parent / "scans/a.png")
     expect(page.locator("#reference text")).to_have_count(3)
