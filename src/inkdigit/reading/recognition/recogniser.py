@@ -63,8 +63,7 @@ class Recogniser:
     def numbers_in(self, grey: Grey) -> tuple[Evidence, list[tuple[float, float]]]:
         """Return the evidence of a single run, and where each clear number starts and ends as shares of the width."""
         levels = field_input(grey)
-        logits = self._logits(levels)
-        frames = _softmax(logits[:, : len(self._labels) + 1])
+        frames, extras = self._network(levels)
         columns = frames.argmax(axis=1)
         emitted = np.flatnonzero(columns)
         symbols = "".join(self._labels[column - 1] for column in columns[emitted])
@@ -78,13 +77,14 @@ class Recogniser:
                         _least_ink(levels, last + 2, last + _DIGIT_FRAMES),
                     )
                 )
-        return self._evidence([self._output(logits, levels)]), spans
+        return self._evidence([self._output(frames, extras, levels)]), spans
 
-    def _logits(self, levels: NDArray[np.float32]) -> NDArray[np.float32]:
+    def _network(self, levels: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """Return each frame's probabilities, and its outputs that are not symbols."""
         padded = np.zeros((1, 1, FIELD_HEIGHT_PX, max(32, (levels.shape[1] + 2 * _MARGIN_PX) & ~3)), np.float32)
         padded[0, 0, :, _MARGIN_PX : _MARGIN_PX + levels.shape[1]] = levels
-        logits: NDArray[np.float32] = self._model.run(padded)[0][0]
-        return logits
+        out, count = self._model.run(padded)[0][0], len(self._labels) + 1
+        return _softmax(out[:, :count]), out[:, count:]
 
     def _evidence(self, outputs: list[Output]) -> Evidence:
         logits = [output.printed_logit for output in outputs if output.printed_logit is not None]
@@ -96,15 +96,13 @@ class Recogniser:
 
     def _run(self, grey: Grey, stretch: float = 1.0) -> Output:
         levels = field_input(grey, stretch)
-        return self._output(self._logits(levels), levels)
+        return self._output(*self._network(levels), levels)
 
-    def _output(self, out: NDArray[np.float32], levels: NDArray[np.float32]) -> Output:
-        count = len(self._labels) + 1
-        frames = _softmax(out[:, :count])
+    def _output(self, frames: NDArray[np.float32], extras: NDArray[np.float32], levels: NDArray[np.float32]) -> Output:
         seen = 1 - frames[:, 0]
         total = float(seen.sum())
         # A recogniser of the first release has no output for print.
-        top, bottom, *printed = (seen @ out[:, count:] / total).tolist() if total > 0.3 else (0.15, 0.85)
+        top, bottom, *printed = (seen @ extras / total).tolist() if total > 0.3 else (0.15, 0.85)
         split = self._split(frames, levels)
         return Output(ctc.squeezed(frames), top, bottom, printed[0] if printed else None, split)
 
